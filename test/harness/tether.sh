@@ -1,0 +1,19 @@
+#!/bin/sh
+# Run through a link named PROGRAM.tether, this becomes PROGRAM, and kills it if
+# its parent dies: a test that is killed cannot clean up after itself.
+
+# envtest probes for flags with --help. The harness sets those flags itself.
+[ "$1" = --help ] && exit 0
+
+echo $$ >"$0.pid"
+(
+	while kill -0 $$; do
+		if ! kill -0 $PPID; then
+			kill -9 $$
+			rm -rf "${0%/*}"
+			exit
+		fi
+		sleep 1
+	done
+) </dev/null >/dev/null 2>&1 &
+exec "${0%.tether}" "$@"
