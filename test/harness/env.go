@@ -10,7 +10,6 @@ import (
 	"testing"
 
 	v1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/rand"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
@@ -246,8 +245,7 @@ func (e *Env) WaitEvent(object client.Object, phrases ...string) v1.Event {
 // Gone reports whether an object has been deleted, or is being deleted.
 func (e *Env) Gone(object client.Object) bool {
 	e.t.Helper()
-	current := object.DeepCopyObject().(client.Object)
-	err := e.Objects.Get(e.t.Context(), client.ObjectKeyFromObject(object), current)
-	e.Must(client.IgnoreNotFound(err))
-	return apierrors.IsNotFound(err) || current.GetDeletionTimestamp() != nil
+	gone, err := e.Cluster.Gone(e.t.Context(), object)
+	e.Must(err)
+	return gone
 }

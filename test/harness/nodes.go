@@ -9,8 +9,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// GPUResource is the accelerator that GPU nodes offer, and the key of their taint.
-const GPUResource = "nvidia.com/gpu"
+const (
+	// GPUResource is the accelerator that GPU nodes offer, and the key of their taint.
+	GPUResource = "nvidia.com/gpu"
+	// DrainingTaint is the key of the taint on Draining nodes.
+	DrainingTaint = "karpenter.sh/disrupted"
+	// CapacityTypeLabel is "spot" on Spot nodes.
+	CapacityTypeLabel = "karpenter.sh/capacity-type"
+)
 
 // NodeOption changes a node that Node is building.
 type NodeOption = func(*v1.Node)
@@ -57,7 +63,7 @@ func Platform(os, arch string) NodeOption {
 func Arm(node *v1.Node) { Platform("linux", "arm64")(node) }
 
 // Spot marks the node as Karpenter marks spot capacity.
-func Spot(node *v1.Node) { node.Labels["karpenter.sh/capacity-type"] = "spot" }
+func Spot(node *v1.Node) { node.Labels[CapacityTypeLabel] = "spot" }
 
 // GPU gives the node four GPUs and the taint that keeps other pods off them.
 func GPU(node *v1.Node) {
@@ -66,7 +72,7 @@ func GPU(node *v1.Node) {
 }
 
 // Draining taints the node as Karpenter does before removing it.
-func Draining(node *v1.Node) { Taint("karpenter.sh/disrupted", v1.TaintEffectNoSchedule)(node) }
+func Draining(node *v1.Node) { Taint(DrainingTaint, v1.TaintEffectNoSchedule)(node) }
 
 // Cordoned marks the node unschedulable.
 func Cordoned(node *v1.Node) { node.Spec.Unschedulable = true }

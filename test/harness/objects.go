@@ -10,6 +10,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	v1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -117,4 +118,11 @@ func (c *Cluster) Remove(ctx context.Context, object client.Object) error {
 	}
 	return client.IgnoreNotFound(c.Objects.Delete(ctx, object,
 		client.GracePeriodSeconds(0), client.PropagationPolicy(metav1.DeletePropagationBackground)))
+}
+
+// Gone reports whether an object has been deleted, or is being deleted.
+func (c *Cluster) Gone(ctx context.Context, object client.Object) (bool, error) {
+	current := object.DeepCopyObject().(client.Object)
+	err := c.Objects.Get(ctx, client.ObjectKeyFromObject(object), current)
+	return apierrors.IsNotFound(err) || current.GetDeletionTimestamp() != nil, client.IgnoreNotFound(err)
 }
