@@ -209,6 +209,9 @@ func (c *Cluster) killProcesses() []*Process {
 	return processes
 }
 
+// EtcdURL is where etcd serves clients, in plain HTTP.
+func (c *Cluster) EtcdURL() string { return c.env.ControlPlane.Etcd.URL.String() }
+
 // Log returns all that etcd and the API server have printed.
 func (c *Cluster) Log() string { return readLog(filepath.Join(c.Dir, "log")) }
 
