@@ -1,5 +1,8 @@
 version: "2"
 
+run:
+  build-tags: [kuberay, release]
+
 linters:
   default: standard
   enable: [depguard, errorlint, misspell, modernize, nolintlint, revive, unparam]

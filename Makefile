@@ -4,7 +4,7 @@ export CGO_ENABLED := 0
 
 # Stamped into bin/berth when given; otherwise the binary reports its module version.
 VERSION ?=
-SOAK_FLAGS ?= -duration 20m
+SOAK_FLAGS ?= -duration 20m -pods 100000
 BENCH_FLAGS ?=
 FUZZ_TIME ?= 10m
 
@@ -17,7 +17,7 @@ version = $(shell go -C $(1) list -m -f '{{.Version}}' $(2))
 # so that a test running meanwhile never starts a half-written file.
 build = go -C $(1) build $(BUILD_FLAGS) -ldflags '-s -w $(3)' -o "$(CURDIR)/bin/.build/$(@F)" $(2) && ln -f bin/.build/$(@F) $@
 
-.PHONY: help build test test-kuberay demo lint bench soak fuzz manifests clean FORCE
+.PHONY: help build test test-kuberay test-release demo lint bench soak fuzz manifests clean FORCE
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-14s %s\n", $$1, $$2}' Makefile
@@ -28,21 +28,24 @@ test: bin/berth bin/helm $(CONTROL_PLANE) ## Run the unit tests, and the end-to-
 	go test -timeout 30m ./...
 
 test-kuberay: bin/berth bin/helm $(CONTROL_PLANE) ## Run RayJobs through the real KubeRay operator
-	go -C test/kuberay test -count 1 -timeout 30m ./...
+	go test -tags kuberay -count 1 -timeout 30m ./test/kuberay
+
+test-release: $(CONTROL_PLANE) ## Build the image's binary for both architectures, and `go install` the last commit
+	go test -tags release -count 1 -timeout 60m -run TestRelease ./test/install
 
 demo: BUILD_FLAGS = -v
 demo: bin/berth $(CONTROL_PLANE) ## Run the same workloads under kube-scheduler and Berth, and compare
 	@go run ./test/demo
 
 lint: bin/golangci-lint ## Check formatting, then run go vet and golangci-lint
-	@! gofmt -l cmd pkg test manifests config | sed 's/$$/: not formatted; run gofmt -w on it/' | grep .
-	go vet ./...
+	@! gofmt -l . | sed 's/$$/: not formatted; run gofmt -w on it/' | grep .
+	go vet -tags kuberay,release ./...
 	bin/golangci-lint run ./...
 
 bench: bin/berth $(CONTROL_PLANE) ## Measure Berth against kube-scheduler (BENCH_FLAGS=-h lists the options)
 	go run ./test/bench $(BENCH_FLAGS)
 
-soak: bin/berth $(CONTROL_PLANE) ## Run churn and faults for 20 minutes (SOAK_FLAGS=-h lists the options)
+soak: bin/berth $(CONTROL_PLANE) ## Run churn and faults for 20 minutes and 100,000 pods (SOAK_FLAGS=-h lists the options)
 	go run ./test/soak $(SOAK_FLAGS)
 
 fuzz: ## Run each fuzz target for FUZZ_TIME (10m)
