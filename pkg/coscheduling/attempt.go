@@ -27,7 +27,8 @@ type attempt struct {
 	// architectures are those left to try, the present one first; "" stands for all nodes.
 	architectures []string
 	failures      []string // why each earlier architecture failed
-	refusal       string   // why the last member found no node
+	refusals      int
+	refusal       string // why the last member found no node
 	timeout       time.Duration
 	deadline      time.Time
 	progressAt    time.Time
@@ -158,6 +159,9 @@ func (c *coordinator) giveUpArchitecture(a *attempt) {
 	if len(a.architectures) == 1 {
 		attempts.WithLabelValues(resultNoRoom).Inc()
 		c.abandon(a, fmt.Sprintf("cannot place %d members together (%s): make room, or lower minMember", g.minMember(), strings.Join(a.failures, "; ")))
+		if a.refusals > 1 {
+			g.setback.confirm()
+		}
 		return
 	}
 	a.architectures = a.architectures[1:]

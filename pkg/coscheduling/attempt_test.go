@@ -205,7 +205,7 @@ func TestStalledGangsGiveWay(t *testing.T) {
 		}
 		c.pass(time.Second)
 		c.addGang("modest", 3)
-		c.pass(2*stallTime + time.Second)
+		c.pass(7 * stallTime)
 		c.wantBound("modest", 3)
 	})
 }

@@ -34,7 +34,7 @@ func (pl *Plugin) Permit(_ context.Context, _ fwk.CycleState, pod *v1.Pod, node 
 		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, podChangedReason), 0
 	}
 	if reason := c.recheck(m, node); reason != "" {
-		c.wake(m)
+		m.setState(leaving)
 		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, reason), 0
 	}
 	g := m.gang

@@ -56,6 +56,7 @@ func (c *coordinator) refuse(pod *v1.Pod, refusal string, nodes []fwk.NodeInfo) 
 		m.setState(deferred)
 	}
 	a.refusal = refusal
+	a.refusals++
 	text := fmt.Sprintf("PodGroup %q needs %d members placed together, and %d had a node before this one", g.name.Name, g.minMember(), g.placed()+g.count[waiting])
 	if a.started {
 		c.review(g)

@@ -23,7 +23,9 @@ type setback struct {
 	backoff time.Duration
 	count   int
 	stirred bool
-	attempt uint64 // the number of its last attempt among all gangs'
+	// confirming is set while the only cause for another attempt is doubt about the last one.
+	confirming bool
+	attempt    uint64 // the number of its last attempt among all gangs'
 	// released is set if that attempt let go of nodes, which upstream reports as deleted pods.
 	released bool
 }
@@ -65,9 +67,17 @@ func needsNeighbours(pod *v1.Pod) bool {
 
 // stir notes a change that might help a gang. It is safe under the queue's lock.
 func (c *coordinator) stir(g *gang) {
-	g.setback.stirred = true
+	g.setback.stirred, g.setback.confirming = true, false
 	c.sociable.Delete(g)
 	c.setAlarm(g)
+}
+
+// confirm has a gang tried once more. Hints run only for pods that are parked or in a cycle, so
+// room that appears between two refusals of one attempt can go unheard.
+func (s *setback) confirm() {
+	if !s.stirred && !s.confirming {
+		s.stirred, s.confirming = true, true
+	}
 }
 
 // noteReturn handles a refused member that the plugin which refused it has woken. That means
