@@ -1,0 +1,168 @@
+package selection
+
+import (
+	"context"
+	"slices"
+
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
+)
+
+// cacheObstacle names what makes the pod's verdicts depend on more than one node. If nothing does,
+// it gives "" and leaves the cycle ready to score single nodes.
+func (d *decision) cacheObstacle(ctx context.Context, spread *spreadSubject) string {
+	if d.extended {
+		return reasonExtender
+	}
+	if i := slices.IndexFunc(d.filters, func(f filter) bool { return !f.local }); i >= 0 {
+		return d.filters[i].name
+	}
+	switch affinity := d.pod.Spec.Affinity; {
+	case d.profile.unknownScore != "":
+		return d.profile.unknownScore
+	case affinity != nil && (affinity.PodAffinity != nil || affinity.PodAntiAffinity != nil):
+		return names.InterPodAffinity
+	case len(d.pod.Spec.TopologySpreadConstraints) > 0 || spread != nil && d.profile.spread.plugin == nil:
+		return names.PodTopologySpread
+	}
+	return d.preScoreAlone(ctx, spread)
+}
+
+func (d *decision) preScoreAlone(ctx context.Context, spread *spreadSubject) string {
+	pod := d.pod
+	if spread != nil {
+		// PodTopologySpread would walk the whole cluster. It skips a pod that nothing selects.
+		anonymous := *pod
+		anonymous.Labels, anonymous.OwnerReferences = nil, nil
+		pod = &anonymous
+		if d.profile.podAffinity != nil && !d.profile.podAffinity.PreScore(ctx, d.state, d.pod, nil).IsSkip() {
+			return names.InterPodAffinity
+		}
+	}
+	if status := d.profile.RunPreScorePlugins(ctx, d.state, pod, nil); !status.IsSuccess() {
+		return reasonPreScore
+	}
+	skipped := d.state.GetSkipScorePlugins()
+	for name := range neighbourScores {
+		if d.profile.scores(name) && !skipped.Has(name) {
+			return name
+		}
+	}
+	for _, name := range claimScores {
+		if d.profile.scores(name) && !d.state.GetSkipFilterPlugins().Has(name) {
+			return name
+		}
+		skipped.Insert(name)
+	}
+	return ""
+}
+
+func (d *decision) chooseFromCache(ctx context.Context, c *class) (scheduler.ScheduleResult, error) {
+	for tier := range c.tiers {
+		for more := true; more; more = len(c.tiers[tier].waiting) > 0 {
+			if err := d.evaluateWaiting(ctx, c, tier); err != nil {
+				return scheduler.ScheduleResult{}, err
+			}
+			leaders, fitting, err := d.leaders(ctx, c, tier)
+			if err != nil {
+				return scheduler.ScheduleResult{}, err
+			}
+			if len(leaders) > 0 {
+				node, err := d.bestLeader(ctx, c, leaders, fitting)
+				return d.chosen(node, fitting), err
+			}
+		}
+	}
+	// Nominated pods cannot make room, but they can add to the reasons why there is none.
+	for at := range c.entries {
+		if c.entries[at].verdict == refused && d.hasNominees(slot(at)) {
+			if status := d.filterFully(ctx, d.table.rows[at].info); status.IsRejected() {
+				c.refuseForNow(slot(at), status)
+			}
+		}
+	}
+	return scheduler.ScheduleResult{}, d.refused(c.diagnosis())
+}
+
+// evaluateWaiting stops at as many new fits as kube-scheduler would sample, so no decision costs
+// more than one of stock's, and after a few of them the class knows the whole tier.
+func (d *decision) evaluateWaiting(ctx context.Context, c *class, tier int) error {
+	wanted := d.sampleSize()
+	for _, kind := range [...]verdict{waitingPinned, waiting} {
+		for found := 0; found < wanted || kind == waitingPinned; {
+			at, ok := c.next(tier, kind)
+			if !ok {
+				break
+			}
+			if err := d.evaluate(ctx, c, at); err != nil {
+				d.classes.Purge() // The node is off its stack without a verdict.
+				return err
+			}
+			if c.entries[at].verdict == fits {
+				found++
+			}
+		}
+	}
+	return nil
+}
+
+func (d *decision) evaluate(ctx context.Context, c *class, at slot) error {
+	d.evaluated++
+	node := d.table.rows[at].info
+	if status := d.filterAlone(ctx, node); status.IsRejected() {
+		c.refuse(at, status)
+		return nil
+	} else if !status.IsSuccess() {
+		return filterError(status)
+	}
+	scores, status := d.profile.RunRawScorePlugins(ctx, d.state, d.pod, node)
+	if !status.IsSuccess() {
+		return status.AsError()
+	}
+	key := groupKey{spread: c.spread.keyOf(at, node)}
+	fit := candidate{slot: at, tiebreak: d.random.Uint32()}
+	for _, raw := range scores {
+		if i := slices.Index(relativeScores[:], raw.Name); i >= 0 {
+			key.relative[i] = raw.Score
+		} else {
+			fit.score += raw.Score * d.profile.weights[raw.Name]
+		}
+	}
+	c.admit(key, fit)
+	return nil
+}
+
+// leaders gives the best node of each of a tier's groups, checked afresh by the framework, and the
+// number of nodes that they stand for.
+func (d *decision) leaders(ctx context.Context, c *class, tier int) ([]fwk.NodeInfo, int, error) {
+	var leaders []fwk.NodeInfo
+	fitting := 0
+	for _, g := range c.tiers[tier].groups {
+		for g.Len() > 0 {
+			at := g.candidates[0].slot
+			status := d.filterFully(ctx, d.table.rows[at].info)
+			if status.IsSuccess() {
+				leaders, fitting = append(leaders, d.table.rows[at].info), fitting+g.Len()
+				break
+			}
+			if !status.IsRejected() {
+				return nil, 0, status.AsError()
+			}
+			c.refuseForNow(at, status)
+		}
+	}
+	return leaders, fitting, nil
+}
+
+func (d *decision) bestLeader(ctx context.Context, c *class, leaders []fwk.NodeInfo, fitting int) (string, error) {
+	if len(leaders) == 1 {
+		return leaders[0].Node().Name, nil
+	}
+	if c.spread != nil {
+		if err := d.profile.spread.preScore(ctx, d.state, d.pod, c.spread.holders(d.table), leaders, min(fitting, d.sampleSize())); err != nil {
+			return "", err
+		}
+	}
+	return d.best(ctx, leaders)
+}

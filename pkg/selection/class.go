@@ -1,0 +1,138 @@
+package selection
+
+import (
+	"math/rand/v2"
+)
+
+// class is what is known of every node for one class of pods. A node is waiting in its tier to be
+// evaluated, or fits and is in one of the tier's groups, or is refused.
+type class struct {
+	table *table
+	// position is how far the table's log has been applied.
+	position    int
+	seeksPinned bool
+	entries     []entry
+	tiers       []tier
+	groups      []*group
+	refusals    refusals
+	// provisional nodes were refused because of nominated pods, which change without notice.
+	provisional []slot
+	// spread is nil unless the pods are spread by default.
+	spread *spreadCounts
+}
+
+type verdict uint8
+
+const (
+	absent verdict = iota
+	waiting
+	waitingPinned
+	fits
+	refused
+)
+
+type entry struct {
+	verdict verdict
+	tier    uint8
+	// ref is the index of the node's group or refusal, and position its place in the group's heap.
+	ref, position int32
+}
+
+type tier struct {
+	// waiting and waitingPinned are stacks, so that changed nodes go before ones never seen. They
+	// may hold slots whose entry has moved on since.
+	waiting, waitingPinned []slot
+	groups                 []*group
+	groupsByKey            map[groupKey]int32
+}
+
+func newClass(t *table, tiers int, ranking Ranking, spread *spreadSubject, random *rand.Rand) *class {
+	c := &class{
+		table: t, position: t.position(), seeksPinned: ranking.SeeksPinned(),
+		entries: make([]entry, len(t.rows)), tiers: make([]tier, tiers),
+	}
+	if spread != nil {
+		c.spread = &spreadCounts{subject: spread}
+	}
+	for at := range t.rotation(random) {
+		c.apply(change{slot: at, object: true}, ranking)
+	}
+	return c
+}
+
+// catchUp forgets the nodes that changed. It reports false if the class is better started afresh.
+func (c *class) catchUp(ranking Ranking) bool {
+	changes, complete := c.table.since(c.position)
+	if !complete || c.cluttered() {
+		return false
+	}
+	c.position = c.table.position()
+	c.entries = append(c.entries, make([]entry, len(c.table.rows)-len(c.entries))...)
+	for _, ch := range changes {
+		c.apply(ch, ranking)
+	}
+	for _, at := range c.provisional {
+		c.apply(change{slot: at}, ranking)
+	}
+	c.provisional = c.provisional[:0]
+	return true
+}
+
+// cluttered reports whether leftovers have piled up, as in a tier that no decision gets to.
+func (c *class) cluttered() bool {
+	held := len(c.groups) + len(c.refusals.distinct)
+	for i := range c.tiers {
+		held += len(c.tiers[i].waiting) + len(c.tiers[i].waitingPinned)
+	}
+	return held > 3*len(c.entries)+64
+}
+
+func (c *class) apply(ch change, ranking Ranking) {
+	e, row := &c.entries[ch.slot], &c.table.rows[ch.slot]
+	c.spread.recount(ch.slot, row.info)
+	before := *e
+	c.release(ch.slot)
+	if row.info == nil {
+		c.refusals.dropIndex()
+		return
+	}
+	if ch.object {
+		e.tier = uint8(ranking.Tier(row.info))
+	}
+	e.verdict = waiting
+	stack := &c.tiers[e.tier].waiting
+	if c.seeksPinned && row.pinned {
+		e.verdict, stack = waitingPinned, &c.tiers[e.tier].waitingPinned
+	}
+	if e.verdict != before.verdict || e.tier != before.tier {
+		*stack = append(*stack, ch.slot)
+	}
+}
+
+// release takes a node out of its group or the refusals.
+func (c *class) release(at slot) {
+	e := &c.entries[at]
+	switch e.verdict {
+	case fits:
+		c.groups[e.ref].remove(int(e.position))
+	case refused:
+		c.refusals.distinct[e.ref].nodes--
+	}
+	e.verdict = absent
+}
+
+// next pops a waiting node of a tier.
+func (c *class) next(tier int, kind verdict) (slot, bool) {
+	stack := &c.tiers[tier].waiting
+	if kind == waitingPinned {
+		stack = &c.tiers[tier].waitingPinned
+	}
+	for len(*stack) > 0 {
+		at := (*stack)[len(*stack)-1]
+		*stack = (*stack)[:len(*stack)-1]
+		if e := c.entries[at]; e.verdict == kind && int(e.tier) == tier {
+			return at, true
+		}
+	}
+	return 0, false
+}
