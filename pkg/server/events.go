@@ -1,0 +1,74 @@
+package server
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"golang.org/x/time/rate"
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/tools/events"
+	"k8s.io/client-go/tools/reference"
+	"k8s.io/klog/v2"
+)
+
+const (
+	maxDeferredEvents = 50_000
+	// deferredEventRate keeps the catching up from becoming a burst of its own.
+	deferredEventRate = 500
+)
+
+// eventBacklog holds Scheduled events back during a burst of binds. Each costs the API server as
+// much as the bind that it reports. Past its size events are written at once, so none is dropped.
+type eventBacklog struct {
+	busy    func() bool
+	pending chan func()
+}
+
+func newEventBacklog(busy func() bool) *eventBacklog {
+	return &eventBacklog{busy: busy, pending: make(chan func(), maxDeferredEvents)}
+}
+
+func (b *eventBacklog) run(ctx context.Context) {
+	pace := rate.NewLimiter(deferredEventRate, deferredEventRate/10)
+	calm := func(context.Context) (bool, error) { return !b.busy(), nil }
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case write := <-b.pending:
+			if b.busy() && wait.PollUntilContextCancel(ctx, 100*time.Millisecond, false, calm) != nil || pace.Wait(ctx) != nil {
+				return
+			}
+			write()
+		}
+	}
+}
+
+// deferringRecorder passes every other event straight on.
+type deferringRecorder struct {
+	events.EventRecorderLogger
+	backlog *eventBacklog
+}
+
+func (r deferringRecorder) WithLogger(logger klog.Logger) events.EventRecorderLogger {
+	return deferringRecorder{EventRecorderLogger: r.EventRecorderLogger.WithLogger(logger), backlog: r.backlog}
+}
+
+func (r deferringRecorder) Eventf(regarding, related runtime.Object, eventType, reason, action, note string, args ...any) {
+	if pod, ok := regarding.(*v1.Pod); ok && reason == "Scheduled" && r.backlog.busy() {
+		// A reference, so that the backlog keeps no pod alive.
+		if ref, err := reference.GetReference(scheme.Scheme, pod); err == nil {
+			text := fmt.Sprintf(note, args...)
+			select {
+			case r.backlog.pending <- func() { r.EventRecorderLogger.Eventf(ref, related, eventType, reason, action, "%s", text) }:
+				return
+			default:
+			}
+		}
+	}
+	r.EventRecorderLogger.Eventf(regarding, related, eventType, reason, action, note, args...)
+}
