@@ -171,8 +171,30 @@ func TestOverlays(t *testing.T) {
 			t.Run(c.name, func(t *testing.T) { wantOverlay(t, env, c.kind, parseOverlay(t, c.pod), parseOverlay(t, c.want)) })
 		}
 	}
+	t.Run("empty maps and lists", func(t *testing.T) { testEmptyFields(t, env.Sub(t)) })
 	t.Run("text stays text", func(t *testing.T) { testTextStaysText(t, env.Sub(t)) })
 	t.Run("required affinity is a conjunction", func(t *testing.T) { testConjunction(t, env.Sub(t)) })
+}
+
+// testEmptyFields sends what Go's types would leave out, and charts often write.
+func testEmptyFields(t *testing.T, env *harness.Env) {
+	text := `{labels: {a: b}, annotations: {a: b}, nodeSelector: {a: b}, imagePullSecrets: [{name: a}], ` + preferred(term(in("a", "b"))) + `}`
+	Install(t, env, `job: `+text)
+	wantOverlay(t, env, harness.OfJob, overlay{}, parseOverlay(t, text))
+	pod := Objects(t, `
+apiVersion: v1
+kind: Pod
+metadata: {name: pod, labels: {}, annotations: {}, ownerReferences: [{apiVersion: batch/v1, kind: Job, name: j, uid: u, controller: true}]}
+spec:
+  containers: [{name: main, image: app, env: []}]
+  nodeSelector: {}
+  imagePullSecrets: []
+  schedulingGates: []
+  affinity: {nodeAffinity: {preferredDuringSchedulingIgnoredDuringExecution: []}}`)[0]
+	env.Create(pod)
+	if pod.GetLabels()["a"] != "b" {
+		t.Errorf("got labels %v", pod.GetLabels())
+	}
 }
 
 func testTextStaysText(t *testing.T, env *harness.Env) {

@@ -52,16 +52,14 @@ ca-{{ regexReplaceAll "[^A-Za-z0-9.-]" . "_" }}.pem
 {{- define "berth.setArgs" -}}
 {{- $values := .root.Values -}}
 {{- $args := deepCopy ($values.args | default dict) -}}
-{{- $others := list -}}
+{{- $own := dict -}}
 {{- range .profile.pluginConfig -}}
-  {{- if ne (toString .name) "Berth" -}}
-    {{- $others = append $others . -}}
-  {{- else if and .args $args -}}
-    {{- fail "Berth's arguments are set both in args and in config.profiles[].pluginConfig: keep one of the two" -}}
-  {{- else if .args -}}
-    {{- $args = .args -}}
-  {{- end -}}
+  {{- if eq (toString .name) "Berth" }}{{ $own = . }}{{ end -}}
 {{- end -}}
+{{- if and $own.args $args -}}
+  {{- fail "Berth's arguments are set both in args and in config.profiles[].pluginConfig: keep one of the two" -}}
+{{- end -}}
+{{- $args = $own.args | default $args -}}
 
 {{- $images := $args.images | default dict -}}
 {{- range $host, $_ := $values.registryCAs -}}
@@ -81,7 +79,10 @@ ca-{{ regexReplaceAll "[^A-Za-z0-9.-]" . "_" }}.pem
   {{- $_ := dict "configFile" "/etc/berth/credential-providers.yaml" "binDir" $values.credentialProviders.binDir | set $images "credentialProviders" -}}
 {{- end -}}
 {{- if $images }}{{ $_ := set $args "images" $images }}{{ end -}}
-{{- if $args }}{{ $_ := append $others (dict "name" "Berth" "args" $args) | set .profile "pluginConfig" }}{{ end -}}
+{{- if and $args (not $own) -}}
+  {{- $_ := append (.profile.pluginConfig | default list) (set $own "name" "Berth") | set .profile "pluginConfig" -}}
+{{- end -}}
+{{- if $args }}{{ $_ := set $own "args" $args }}{{ end -}}
 {{- end -}}
 
 {{/* Whether any profile of a configuration enables Coscheduling, at any extension point. */}}

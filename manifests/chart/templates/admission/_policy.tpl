@@ -96,7 +96,7 @@ left out, as the API server leaves them out of the objects that the literal is c
 {{- range . -}}
 {{- $path = append $path . -}}
 {{- if gt (len $path) 1 -}}
-(object.?{{ join ".?" $path }}.hasValue() ? [] : [JSONPatch{op: 'add', path: '/{{ join "/" $path }}', value: {}}]) +
+(size(object.?{{ join ".?" $path }}.orValue({})) > 0 ? [] : [JSONPatch{op: 'add', path: '/{{ join "/" $path }}', value: {}}]) +
 {{ end -}}
 {{- end -}}
 {{- end -}}
