@@ -110,9 +110,7 @@ func (c *Client) fetch(ctx context.Context, at source, with credential, last *re
 		}
 		if known, ok := c.records.GetIfPresent(keyOf(at.ref, current.String(), with)); ok && known.Known() {
 			lookups.WithLabelValues("unchanged").Inc()
-			next = &record{Answer: known.Answer}
-			next.Checked = checked
-			return next, false, nil
+			return c.confirm(at, with, known.Answer, checked), false, nil
 		}
 		moved = last.Known() && current != "" && current != last.Digest
 	}
@@ -125,8 +123,14 @@ func (c *Client) fetch(ctx context.Context, at source, with credential, last *re
 		return nil, moved, err
 	}
 	set, _ = c.sets.SetIfAbsent(set.String(), set)
-	next = &record{Answer: Answer{Platforms: set, Digest: digest.FromBytes(root), Indexed: indexed, Checked: checked}}
-	c.records.Set(keyOf(at.ref, next.Digest.String(), with), next)
 	lookups.WithLabelValues("fetched").Inc()
-	return next, false, nil
+	return c.confirm(at, with, Answer{Platforms: set, Digest: digest.FromBytes(root), Indexed: indexed}, checked), false, nil
+}
+
+// confirm files a good answer under its digest, and returns the record for the tag to share.
+func (c *Client) confirm(at source, with credential, answer Answer, checked time.Time) *record {
+	answer.Checked = checked
+	r := &record{Answer: answer}
+	c.records.Set(keyOf(at.ref, answer.Digest.String(), with), r)
+	return r
 }

@@ -28,7 +28,7 @@ func containers(pod *v1.Pod) iter.Seq[*v1.Container] {
 const keySeparator = "\x00"
 
 // keyOf names all that a container's lookup depends on. Only pods without pull secrets share a key
-// across namespaces. Every key begins with the image, and the commonest is just that.
+// across namespaces. The commonest key is just the image, and costs no allocation.
 func keyOf(pod *v1.Pod, c *v1.Container) string {
 	image := escapeKey(c.Image)
 	switch {
@@ -48,18 +48,14 @@ func keyOf(pod *v1.Pod, c *v1.Container) string {
 // escapeKey keeps an invalid name, which the API server lets through, from posing as another key.
 func escapeKey(name string) string { return strings.ReplaceAll(name, keySeparator, "?") }
 
-// imageOfKey gives the image that a key begins with.
-func imageOfKey(key string) string {
-	image, _, _ := strings.Cut(key, keySeparator)
-	return image
-}
-
-func requestOf(pod *v1.Pod, c *v1.Container) Request {
-	req := Request{Image: c.Image, Namespace: pod.Namespace}
-	for _, secret := range pod.Spec.ImagePullSecrets {
-		req.PullSecrets = append(req.PullSecrets, secret.Name)
+// parseKey undoes keyOf.
+func parseKey(key string) (req Request, neverPulled bool) {
+	image, rest, more := strings.Cut(key, keySeparator)
+	if rest == "" {
+		return Request{Image: image}, more
 	}
-	return req
+	names := strings.Split(rest, keySeparator)
+	return Request{Image: image, Namespace: names[0], PullSecrets: names[1:]}, false
 }
 
 // unboundIndex files the pods that wait for a node under the keys of their images. It is the only

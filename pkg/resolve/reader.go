@@ -54,19 +54,21 @@ func (r *Reader) Read(ctx context.Context, req Request) Image {
 type reading struct {
 	Image
 	indexed bool
-	// checked is when the registry last confirmed the platforms.
-	checked time.Time
-	// failed is set if the last attempt failed, even where an earlier answer stands.
-	failed bool
-	// inconclusive is set if that failure says nothing about the image.
+	// checked is when the registry last confirmed the platforms, and finished when the last attempt ended.
+	checked, finished time.Time
+	// failure is set if that attempt failed, even where an earlier answer stands.
+	failure *failure
+}
+
+type failure struct {
+	// inconclusive is set if the failure says nothing about the image.
 	inconclusive bool
-	retryAt      time.Time
-	// finished is when the attempt ended, and failingSince when the first of a row of failures did.
-	finished, failingSince time.Time
+	// since is when the first of a row of failures came, and retryAt when the registry may be asked again.
+	since, retryAt time.Time
 }
 
 func unreadable(image string, class registry.Class) *reading {
-	return &reading{Image: Image{Name: image, Source: SourceUnreadable, Failure: class, Problem: class.Error()}, failed: true}
+	return &reading{Image: Image{Name: image, Source: SourceUnreadable, Failure: class, Problem: class.Error()}, failure: &failure{}}
 }
 
 // readLocally gives nil if only a registry can tell.
@@ -99,15 +101,18 @@ func (r *Reader) readRemotely(ctx context.Context, req Request, maxAge time.Dura
 }
 
 func newReading(image string, answer registry.Answer, secrets pullSecrets) *reading {
+	var failed *failure
+	if answer.Failure != "" {
+		failed = &failure{retryAt: answer.RetryAt, inconclusive: !answer.Known() && !answer.Moved && (answer.Failure.Transient() || secrets.unfetched)}
+	}
 	if answer.Known() {
 		return &reading{
 			Image:   Image{Name: image, Platforms: answer.Platforms, Source: SourceRegistry, Digest: answer.Digest.String()},
-			indexed: answer.Indexed, checked: answer.Checked, failed: answer.Failure != "", retryAt: answer.RetryAt,
+			indexed: answer.Indexed, checked: answer.Checked, failure: failed,
 		}
 	}
 	r := unreadable(image, answer.Failure)
-	r.retryAt = answer.RetryAt
-	r.inconclusive = !answer.Moved && (answer.Failure.Transient() || secrets.unfetched)
+	r.failure = failed
 	// Some registries hide a private image behind a 404, and most give a login a higher quota.
 	loginMayHelp := answer.Failure == registry.Denied || answer.Failure == registry.NotFound || answer.Failure == registry.RateLimited
 	if loginMayHelp && len(secrets.problems) > 0 {

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/klog/v2"
 
 	"github.com/berth-scheduler/berth/pkg/registry"
 )
@@ -57,7 +58,8 @@ func (s *secretStore) load(ctx context.Context, name types.NamespacedName) (pull
 	if len(validation.IsDNS1123Subdomain(name.Name)) > 0 {
 		return pullSecret{problem: secretMissing}, nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, secretTimeout)
+	// At a high verbosity, the client would log the response.
+	ctx, cancel := context.WithTimeout(klog.NewContext(ctx, klog.Logger{}), secretTimeout)
 	defer cancel()
 	secret, err := s.client.CoreV1().Secrets(name.Namespace).Get(ctx, name.Name, metav1.GetOptions{})
 	switch {

@@ -27,8 +27,7 @@ type table struct {
 
 // entry is one image under one set of pull secrets.
 type entry struct {
-	key     string
-	request Request
+	key string
 	// fixed means that no registry is involved, so the reading never changes.
 	fixed   bool
 	current atomic.Pointer[reading]
@@ -61,7 +60,7 @@ func (t *table) use(pod *v1.Pod, c *v1.Container) *reading {
 	e := t.get(key)
 	if e == nil {
 		t.misses.Inc()
-		e = t.insert(key, requestOf(pod, c), c.ImagePullPolicy == v1.PullNever)
+		e = t.insert(key)
 	} else {
 		t.hits.Inc()
 	}
@@ -79,7 +78,7 @@ func (t *table) use(pod *v1.Pod, c *v1.Container) *reading {
 // holdIfOld withdraws an answer that was fresh enough only until a container asked for Always.
 func (t *table) holdIfOld(e *entry) {
 	last := e.current.Load()
-	if last.Source == SourceRegistry && !last.failed && time.Since(last.checked) > t.maxAge(e) && !e.busy.Load() {
+	if last.Source == SourceRegistry && last.failure == nil && time.Since(last.checked) > t.maxAge(e) && !e.busy.Load() {
 		e.current.CompareAndSwap(last, lookingUp)
 	}
 }
@@ -92,8 +91,9 @@ func (t *table) peek(pod *v1.Pod, c *v1.Container) *reading {
 	return lookingUp
 }
 
-func (t *table) insert(key string, request Request, neverPulled bool) *entry {
-	e := &entry{key: key, request: request, lastUsed: time.Now()}
+func (t *table) insert(key string) *entry {
+	request, neverPulled := parseKey(key)
+	e := &entry{key: key, lastUsed: time.Now()}
 	first := t.reader.readLocally(request.Image, neverPulled)
 	if e.fixed = first != nil; !e.fixed {
 		first = lookingUp
@@ -123,33 +123,37 @@ func (t *table) lookUp(e *entry, maxAge time.Duration) {
 	}
 	go func() {
 		defer e.busy.Store(false)
+		request, _ := parseKey(e.key)
 		// At the deadline, pods that are still held get an older answer or else the reason.
 		var fallback atomic.Pointer[reading]
 		deadline := time.AfterFunc(t.reader.cfg.Deadline.Duration, func() {
 			late := fallback.Load()
 			if late == nil {
-				late = unreadable(e.request.Image, registry.Timeout)
+				late = unreadable(request.Image, registry.Timeout)
 			}
 			if e.current.CompareAndSwap(lookingUp, late) {
 				t.changed(e.key)
 			}
 		})
 		defer deadline.Stop()
-		t.publish(e, t.reader.readRemotely(t.ctx, e.request, maxAge, fallback.Store))
+		t.publish(e, t.reader.readRemotely(t.ctx, request, maxAge, fallback.Store))
 	}()
 }
 
 func (t *table) publish(e *entry, next *reading) {
 	last := e.current.Load()
 	// The registry's cache cannot keep an answer across a change of credential, or a secret that is not to be had.
-	if next.inconclusive && last.Source == SourceRegistry {
+	if next.failure != nil && next.failure.inconclusive && last.Source == SourceRegistry {
 		standing := *last
-		standing.failed, standing.retryAt = true, next.retryAt
+		standing.failure = next.failure
 		next = &standing
 	}
 	next.finished = time.Now()
-	if next.failed {
-		next.failingSince = cmp.Or(last.failingSince, next.finished)
+	if next.failure != nil {
+		next.failure.since = next.finished
+		if last.failure != nil {
+			next.failure.since = cmp.Or(last.failure.since, next.finished)
+		}
 	}
 	last = e.current.Swap(next)
 	if last.Source != next.Source || last.Problem != next.Problem || last.indexed != next.indexed || !last.Platforms.Equal(next.Platforms) {

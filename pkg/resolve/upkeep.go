@@ -76,7 +76,8 @@ func (r *Resolver) affectedBy(c changes) sets.Set[*v1.Pod] {
 		return pods
 	}
 	for _, key := range r.keysInState(SourceUnreadable) {
-		namespaces := c.proofs[imageOfKey(key)]
+		req, _ := parseKey(key)
+		namespaces := c.proofs[req.Image]
 		if !c.all && namespaces == nil {
 			continue
 		}
@@ -133,7 +134,7 @@ func (r *Resolver) refreshEntries(now time.Time) {
 		}
 		current, maxAge := e.current.Load(), r.table.maxAge(e)
 		keep := maxAge
-		if current.failed && !e.fixed {
+		if current.failure != nil && !e.fixed {
 			keep = failureKeep
 		}
 		if e.lastUsed != now && (now.Sub(e.lastUsed) > keep || idle > maxIdleEntries) {
@@ -154,13 +155,13 @@ func (r *Resolver) refreshEntries(now time.Time) {
 }
 
 func (r *reading) isDue(now time.Time, maxAge time.Duration) bool {
-	if !r.failed {
+	if r.failure == nil {
 		// An answer for a digest is never checked again, so its age alone would make it due each time.
 		pinned := r.finished.Sub(r.checked) > maxAge
 		return now.Sub(r.checked) >= maxAge && (!pinned || now.Sub(r.finished) >= maxAge)
 	}
 	// Looking before the registry may be asked costs it nothing, and finds a credential that is new.
-	return !now.Before(r.retryAt) || now.Sub(r.finished) >= registry.Backoff(now.Sub(r.failingSince))/3
+	return !now.Before(r.failure.retryAt) || now.Sub(r.finished) >= registry.Backoff(now.Sub(r.failure.since))/3
 }
 
 // strandsPods reports whether a pod with this image has no node because of its platforms.

@@ -103,9 +103,9 @@ func TestIsDue(t *testing.T) {
 		"fresh":                    {reading{checked: ago(59), finished: ago(59)}, false},
 		"old":                      {reading{checked: ago(60), finished: ago(10)}, true},
 		"digest, just looked at":   {reading{checked: ago(900), finished: ago(10)}, false},
-		"failure, before a retry":  {reading{failed: true, failingSince: ago(60), finished: ago(1), retryAt: ago(-14)}, false},
-		"failure, at the retry":    {reading{failed: true, failingSince: ago(60), finished: ago(1), retryAt: now}, true},
-		"new secret during a wait": {reading{failed: true, failingSince: ago(60), finished: ago(5), retryAt: ago(-3600)}, true},
+		"failure, before a retry":  {reading{finished: ago(1), failure: &failure{since: ago(60), retryAt: ago(-14)}}, false},
+		"failure, at the retry":    {reading{finished: ago(1), failure: &failure{since: ago(60), retryAt: now}}, true},
+		"new secret during a wait": {reading{finished: ago(5), failure: &failure{since: ago(60), retryAt: ago(-3600)}}, true},
 	} {
 		if got := tc.reading.isDue(now, time.Minute); got != tc.want {
 			t.Errorf("%s: got %v", name, got)
@@ -168,7 +168,7 @@ func TestAnswerStandsWhileTheAPIServerFails(t *testing.T) {
 	pod := w.create(newPod("p", w.registry.Push("app:v1", arm64), withSecrets("login")))
 	w.want(pod, arm64)
 	down.Store(true)
-	w.eventually("a lookup fails", func() bool { return w.table.peek(pod, &pod.Spec.Containers[0]).failed })
+	w.eventually("a lookup fails", func() bool { return w.table.peek(pod, &pod.Spec.Containers[0]).failure != nil })
 	w.want(pod, arm64)
 }
 
