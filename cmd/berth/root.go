@@ -40,7 +40,7 @@ func newRootCommand(program string) *cobra.Command {
 	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
-	cmd.AddCommand(newPlatformsCommand(), newUngateCommand())
+	cmd.AddCommand(newSimulateCommand(), newExplainCommand(), newPlatformsCommand(), newConfigCommand(), newUngateCommand())
 	return cmd
 }
 
