@@ -29,6 +29,8 @@ type Pod struct {
 	Workload input.Ref
 	// Head is, for a RayJob's submitter, the head that must be running before KubeRay makes the submitter.
 	Head *Pod
+	// Before is the pod as it ran, if it was lifted off its node.
+	Before *v1.Pod
 }
 
 // Cluster is what a scheduler starts from.
@@ -42,6 +44,8 @@ type Cluster struct {
 	// Objects holds everything, with what controllers would add. Its pods are those read, not those above.
 	Objects *input.Set
 	Missing []Missing
+
+	builder *builder
 }
 
 // builder holds the state of one Build.
@@ -67,6 +71,7 @@ func Build(ctx context.Context, set *input.Set) (*Cluster, error) {
 		Cluster: &Cluster{Objects: set}, names: sets.New[types.NamespacedName](), uids: sets.New[types.UID](),
 		active: map[input.Ref][]*Pod{}, missing: map[input.Ref]int{}, rayJobs: rayJobsOf(set),
 	}
+	b.builder = b
 	for _, object := range set.Objects {
 		if object.Previous != nil && object.Kind != "Pod" && object.Value.GetUID() == "" {
 			object.Value.SetUID(object.Previous.GetUID())
@@ -91,6 +96,14 @@ func Build(ctx context.Context, set *input.Set) (*Cluster, error) {
 		b.supply(pod)
 	}
 	return b.Cluster, nil
+}
+
+// Lift takes a bound pod off its node, to be placed afresh.
+func (c *Cluster) Lift(pod *Pod) {
+	pod.Before, pod.Pod = pod.Pod, new(*pod.Pod)
+	pod.Spec.NodeName, pod.DeletionTimestamp = "", nil
+	pod.Status = v1.PodStatus{Phase: v1.PodPending, ResourceClaimStatuses: pod.Status.ResourceClaimStatuses}
+	c.builder.supply(pod)
 }
 
 // readPods admits the pods that the input has, but for those that a changed workload would replace.

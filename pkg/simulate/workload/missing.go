@@ -1,10 +1,9 @@
 package workload
 
 import (
-	"slices"
-
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	gangv1 "sigs.k8s.io/scheduler-plugins/apis/scheduling/v1alpha1"
 
 	"github.com/berth-scheduler/berth/pkg/simulate/input"
@@ -13,11 +12,16 @@ import (
 // Missing is an object that pods refer to and the input lacks.
 type Missing struct {
 	input.Ref
-	// NeededBy lists the workloads that refer to it.
+	// NeededBy lists the first few workloads that refer to it.
 	NeededBy []input.Ref `json:"neededBy"`
 	// Effect says what the simulation does without it.
 	Effect string `json:"effect"`
+
+	workloads sets.Set[input.Ref]
 }
+
+// Concerns reports whether a workload refers to the object.
+func (m Missing) Concerns(workload input.Ref) bool { return m.workloads.Has(workload) }
 
 const staysPending = "pods that need it cannot be placed"
 
@@ -37,11 +41,13 @@ func (b *builder) lacks(ref, neededBy input.Ref, effect string) {
 	i, known := b.missing[ref]
 	if !known {
 		i, b.missing[ref] = len(b.Missing), len(b.Missing)
-		b.Missing = append(b.Missing, Missing{Ref: ref, Effect: effect})
+		b.Missing = append(b.Missing, Missing{Ref: ref, Effect: effect, workloads: sets.New[input.Ref]()})
 	}
-	if m := &b.Missing[i]; len(m.NeededBy) < maxNeededBy && !slices.Contains(m.NeededBy, neededBy) {
+	m := &b.Missing[i]
+	if len(m.NeededBy) < maxNeededBy && !m.Concerns(neededBy) {
 		m.NeededBy = append(m.NeededBy, neededBy)
 	}
+	m.workloads.Insert(neededBy)
 }
 
 // supply adds what controllers would make for a pod, and records what it needs that none can make.
