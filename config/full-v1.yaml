@@ -9,6 +9,8 @@ leaderElection:
   leaderElect: true
   resourceNamespace: berth-system
   resourceName: berth
+  # How often a standby looks at the lease.
+  retryPeriod: 1s
 
 clientConnection:
   # A binding is one request, so this caps the pods bound in a second.

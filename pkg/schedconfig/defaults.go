@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"slices"
+	"time"
 
 	configv1 "k8s.io/kube-scheduler/config/v1"
 	"k8s.io/kubernetes/pkg/scheduler/apis/config/scheme"
@@ -31,6 +32,8 @@ func setDefaults(file *configv1.KubeSchedulerConfiguration) {
 	lease, client := &file.LeaderElection, &file.ClientConnection
 	lease.ResourceName = cmp.Or(lease.ResourceName, DefaultName)
 	lease.ResourceNamespace = cmp.Or(lease.ResourceNamespace, DefaultNamespace)
+	// With upstream's 2s and its jitter, a standby can take over 4s to see a released lease.
+	lease.RetryPeriod.Duration = cmp.Or(lease.RetryPeriod.Duration, time.Second)
 	client.QPS = cmp.Or(client.QPS, defaultQPS)
 	client.Burst = cmp.Or(client.Burst, defaultBurst)
 	// Contention profiling records every blocking event, on the hot path too.
