@@ -18,7 +18,7 @@ burst of binds, so each scheduler's CPU (ms a pod) is counted from its lease unt
 Memory is the process's peak resident size in MiB, start-up included. Pairs read baseline / Berth, and ratios
 are Berth over the baseline. etcd, the API server and the benchmark share the machine with the scheduler.`
 
-func (b *bench) runAPI(ctx context.Context) error {
+func (b *bench) runAPI(ctx context.Context) {
 	b.section("Through the API server", apiLegend)
 	b.header("Workload", "Nodes", "Pods", "Stock, pods/s", "Stock, batching", "Berth", "Rate",
 		"CPU a pod", "CPU", "Peak memory", "Memory", "Events a pod")
@@ -26,7 +26,8 @@ func (b *bench) runAPI(ctx context.Context) error {
 		for _, t := range trials {
 			r, err := raceOnScenes(ctx, b, t, seconds, b.runBurst)
 			if err != nil {
-				return err
+				b.fail(t, err)
+				continue
 			}
 			ratio := func(figure func(burst) float64) string { return r.of(berth, figure).over(r.of(r.baseline, figure)) }
 			pair := func(figure func(burst) float64) string {
@@ -37,7 +38,6 @@ func (b *bench) runAPI(ctx context.Context) error {
 			})...)
 		}
 	}
-	return nil
 }
 
 // raceOnScenes stages a trial once for stock and once for Berth, and races them.
@@ -47,12 +47,8 @@ func raceOnScenes[S any](ctx context.Context, b *bench, t trial, cost func(S) fl
 	scenes := map[bool]scene{}
 	for _, forStock := range []bool{true, false} {
 		if scenes[forStock], err = b.stage(ctx, t, forStock); err != nil {
-			return r, fmt.Errorf("creating %s on %d nodes: %w", t.name, t.shape.nodes, err)
+			return r, fmt.Errorf("creating its objects: %w", err)
 		}
 	}
-	r, err = runRace(b.repeats, cost, func(c contender) (S, error) { return measure(ctx, c, scenes[c.isStock()]) })
-	if err != nil {
-		return r, fmt.Errorf("%s on %d nodes: %w", t.name, t.shape.nodes, err)
-	}
-	return r, nil
+	return runRace(b.repeats, cost, func(c contender) (S, error) { return measure(ctx, c, scenes[c.isStock()]) })
 }

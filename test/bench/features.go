@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"strconv"
 
 	v1 "k8s.io/api/core/v1"
@@ -16,18 +15,18 @@ import (
 // featurePods is the size of the gang, and of the gated burst.
 const featurePods = 1000
 
-func (b *bench) runGate(ctx context.Context) error {
+func (b *bench) runGate(ctx context.Context) {
 	b.section("The gated path", "Berth alone, on Job pods of 50 shapes, without and with the gate `"+gate.Name+"`, which costs a patch for each pod.")
-	return b.compare(ctx, berth, jobs, "gated", func(t trial, i int, images []image) (*v1.Pod, []runtime.Object) {
+	b.compare(ctx, berth, jobs, "gated", func(t trial, i int, images []image) (*v1.Pod, []runtime.Object) {
 		pod, others := t.pod(i, images)
 		pod.Spec.SchedulingGates = []v1.PodSchedulingGate{{Name: gate.Name}}
 		return pod, others
 	})
 }
 
-func (b *bench) runGang(ctx context.Context) error {
+func (b *bench) runGang(ctx context.Context) {
 	b.section("A gang", "Berth with Coscheduling, on Job pods of one shape, alone and as one PodGroup that needs them all.")
-	return b.compare(ctx, gangs, oneShape, "gang", func(t trial, i int, images []image) (*v1.Pod, []runtime.Object) {
+	b.compare(ctx, gangs, oneShape, "gang", func(t trial, i int, images []image) (*v1.Pod, []runtime.Object) {
 		pod, others := t.pod(i, images)
 		pod.Labels[v1alpha1.PodGroupLabel] = "gang"
 		if i == 0 {
@@ -41,7 +40,7 @@ func (b *bench) runGang(ctx context.Context) error {
 }
 
 // compare runs one scheduler on a workload's plain pods and on a variant of them.
-func (b *bench) compare(ctx context.Context, c contender, w workload, name string, vary func(trial, int, []image) (*v1.Pod, []runtime.Object)) error {
+func (b *bench) compare(ctx context.Context, c contender, w workload, name string, vary func(trial, int, []image) (*v1.Pod, []runtime.Object)) {
 	b.header("Nodes", "Pods", "Plain, seconds", "Plain, pods/s", "Seconds", "Pods/s", "Time, beside plain")
 	w.name, w.pods = "without-"+name, featurePods
 	for _, nodes := range b.sizesFor(w, false) {
@@ -51,13 +50,13 @@ func (b *bench) compare(ctx context.Context, c contender, w workload, name strin
 		variant.pod = func(i int, images []image) (*v1.Pod, []runtime.Object) { return vary(plain, i, images) }
 		runs, err := b.alternate(ctx, c, plain, variant)
 		if err != nil {
-			return fmt.Errorf("%s on %d nodes: %w", name, nodes, err)
+			b.fail(variant, err)
+			continue
 		}
 		without, with := figures(runs[0], seconds), figures(runs[1], seconds)
 		b.row(strconv.Itoa(nodes), strconv.Itoa(plain.pods), without.String(), figures(runs[0], podsPerSecond).String(),
 			with.String(), figures(runs[1], podsPerSecond).String(), with.over(without))
 	}
-	return nil
 }
 
 // alternate gives each trial's runs, which are made in turn.

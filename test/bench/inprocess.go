@@ -27,7 +27,7 @@ assumed. Times are means in µs: over the whole run from a cold start, and over 
 Stock stops after %s of decisions, except with anti-affinity, volumes or preemption. A pod that preempts takes two
 decisions, which are added up. Image lookups run off the scheduling loop, and are done beforehand.`
 
-func (b *bench) runInProcess(ctx context.Context) error {
+func (b *bench) runInProcess(ctx context.Context) {
 	b.section("Decisions, in process", fmt.Sprintf(decisionsLegend, b.stockTime))
 	b.header("Workload", "Nodes", "Pods", "Stock", "Stock, batching", "Berth", "Faster", "Baseline, warm", "Berth, warm", "Faster, warm")
 	warmJobs := map[int]series{}
@@ -36,7 +36,8 @@ func (b *bench) runInProcess(ctx context.Context) error {
 		for _, t := range trials {
 			r, err := runRace(b.repeats, wholeRun, func(c contender) (decisions, error) { return b.decideAll(ctx, c, t, objects) })
 			if err != nil {
-				return fmt.Errorf("%s on %d nodes: %w", t.name, cluster.nodes, err)
+				b.fail(t, err)
+				continue
 			}
 			base, ours := r.of(r.baseline, warmPart), r.of(berth, warmPart)
 			b.row(slices.Concat(t.cells(), r.medians(wholeRun), []string{
@@ -50,7 +51,6 @@ func (b *bench) runInProcess(ctx context.Context) error {
 	if small, large := warmJobs[mainSize], warmJobs[10*mainSize]; small != nil && large != nil {
 		b.printf("\nFrom 5,000 to 50,000 nodes, the cost of Berth's warm decision for Job pods grows %s.\n", large.over(small))
 	}
-	return nil
 }
 
 func (t trial) cells() []string {
@@ -59,6 +59,9 @@ func (t trial) cells() []string {
 
 // decideAll has a new scheduler decide on each of a trial's pods in turn.
 func (b *bench) decideAll(ctx context.Context, c contender, t trial, cluster []runtime.Object) (decisions, error) {
+	if ctx.Err() != nil {
+		return decisions{}, ctx.Err()
+	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	pods, others := t.objects(b.images, c.isStock())

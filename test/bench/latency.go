@@ -22,15 +22,16 @@ func laterPods(l latency) float64 { return l.later }
 const latencyLegend = `Milliseconds from sending a pod to the API server until a watch sees it bound, for pods sent one at a time.
 The first pod's time includes Berth's lookup in a loopback registry; the others' median follows.`
 
-func (b *bench) runLatency(ctx context.Context) error {
+func (b *bench) runLatency(ctx context.Context) {
 	b.section("One pod on an idle cluster", latencyLegend)
 	b.header("Nodes", "Baseline, first pod", "Berth, first pod", "Stock", "Stock, batching", "Berth", "Faster")
 	for _, nodes := range b.sizesFor(oneShape, false) {
 		idle := oneShape.on(nodes)
-		idle.pods = 0
+		idle.name, idle.pods = "latency", 0
 		r, err := raceOnScenes(ctx, b, idle, laterPods, b.sendPods)
 		if err != nil {
-			return err
+			b.fail(idle, err)
+			continue
 		}
 		b.row(slices.Concat(
 			[]string{strconv.Itoa(nodes), r.of(r.baseline, firstPod).String(), r.of(berth, firstPod).String()},
@@ -38,7 +39,6 @@ func (b *bench) runLatency(ctx context.Context) error {
 			[]string{r.of(r.baseline, laterPods).over(r.of(berth, laterPods))},
 		)...)
 	}
-	return nil
 }
 
 func (b *bench) sendPods(ctx context.Context, c contender, idle scene) (latency, error) {

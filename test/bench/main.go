@@ -28,6 +28,8 @@ type bench struct {
 	images   []image
 	// plane is started by the first mode that needs it.
 	plane *plane
+	// failures are the trials that gave no result.
+	failures []error
 }
 
 func main() {
@@ -67,23 +69,20 @@ func run(ctx context.Context, args []string, out io.Writer) (err error) {
 	b.images = pushImages(b.registry)
 
 	b.printf(preamble, runtime.GOOS, runtime.GOARCH, runtime.GOMAXPROCS(0), runtime.Version(), b.seed, b.qps, b.repeats)
-	err = b.runModes(ctx)
+	b.runModes(ctx)
 	if b.plane != nil {
-		err = errors.Join(err, b.plane.stop())
+		err = b.plane.stop()
 	}
-	return err
+	return errors.Join(append(b.failures, err)...)
 }
 
-func (b *bench) runModes(ctx context.Context) error {
-	runners := map[string]func(context.Context) error{
+func (b *bench) runModes(ctx context.Context) {
+	runners := map[string]func(context.Context){
 		"inprocess": b.runInProcess, "api": b.runAPI, "gate": b.runGate, "latency": b.runLatency, "gang": b.runGang,
 	}
 	for _, mode := range b.modes {
 		start := time.Now()
-		if err := runners[mode](ctx); err != nil {
-			return fmt.Errorf("%s: %w", mode, err)
-		}
+		runners[mode](ctx)
 		b.printf("\nThis part took %s.\n", time.Since(start).Round(time.Second))
 	}
-	return nil
 }

@@ -20,3 +20,11 @@ func (b *bench) header(columns ...string) {
 }
 
 func (b *bench) row(cells ...string) { b.printf("| %s |\n", strings.Join(cells, " | ")) }
+
+// fail records a trial that gave no result, so that a long run can go on.
+func (b *bench) fail(t trial, err error) {
+	err = fmt.Errorf("%s on %d nodes: %w", t.name, t.shape.nodes, err)
+	cause, _, _ := strings.Cut(err.Error(), "\n")
+	b.row("Failed: " + cause)
+	b.failures = append(b.failures, err)
+}

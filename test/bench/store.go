@@ -63,8 +63,9 @@ func (s store) restore(ctx context.Context, want checkpoint) error {
 	return nil
 }
 
+// events counts the events about the trial's pods.
 func (s store) events(ctx context.Context) (int, error) {
-	found, err := s.etcd.Get(ctx, eventsKey+namespace+"/", clientv3.WithPrefix(), clientv3.WithCountOnly())
+	found, err := s.etcd.Get(ctx, eventsKey+namespace+"/"+podPrefix, clientv3.WithPrefix(), clientv3.WithCountOnly())
 	if err != nil {
 		return 0, err
 	}

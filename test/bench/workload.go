@@ -75,5 +75,7 @@ func (w workload) objects(images []image, forStock bool) (pods []*v1.Pod, others
 	return pods, others
 }
 
+const podPrefix = "pod-"
+
 // podName sorts as i does, since a scheduler first meets pods in that order.
-func podName(i int) string { return fmt.Sprintf("pod-%06d", i) }
+func podName(i int) string { return fmt.Sprintf("%s%06d", podPrefix, i) }
