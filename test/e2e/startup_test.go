@@ -61,12 +61,12 @@ func TestVersionNamesBerthAndKubernetes(t *testing.T) {
 
 func TestEveryStockFlagIsTaken(t *testing.T) {
 	t.Parallel()
-	flagsOf := func(name string) []string {
+	flagsOf := func(name, flag string) []string {
 		path, err := harness.Binary(name)
 		if err != nil {
 			t.Fatal(err)
 		}
-		help, err := exec.CommandContext(t.Context(), path, "--help").Output()
+		help, err := exec.CommandContext(t.Context(), path, flag).Output()
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -76,12 +76,12 @@ func TestEveryStockFlagIsTaken(t *testing.T) {
 		}
 		return flags
 	}
-	stock, berth := flagsOf("kube-scheduler"), flagsOf("berth")
+	stock, berth := flagsOf("kube-scheduler", "--help"), flagsOf("berth", "--help-scheduler")
 	if !slices.Contains(stock, "--config") {
 		t.Fatalf("kube-scheduler's flags were not found in its help: %q", stock)
 	}
 	if missing := sets.New(stock...).Delete(berth...); len(missing) > 0 {
-		t.Errorf("berth --help lacks %q", sets.List(missing))
+		t.Errorf("berth lacks %q", sets.List(missing))
 	}
 }
 
@@ -173,7 +173,7 @@ func TestMissingRightStopsStartUp(t *testing.T) {
 	env := harness.Dedicated(t, harness.Options{})
 	env.Create(harness.Namespace("berth-system"))
 	for _, right := range []string{
-		"list nodes", "watch pods", "list csistoragecapacities", "watch resourceslices",
+		"watch pods", "watch csistoragecapacities", "watch resourceslices",
 		"create pods/binding", "patch pods/status", "delete pods", "update leases",
 	} {
 		t.Run(right, func(t *testing.T) {
