@@ -3,6 +3,7 @@ package coscheduling
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -129,7 +130,7 @@ func (c *coordinator) answer(m *member, state memberState) {
 // has returned, so an answer can come too early.
 func (c *coordinator) deliver(m *member) {
 	g := m.gang
-	switch waiter := c.handle.GetWaitingPod(m.pod.UID); {
+	switch a, waiter := c.attemptOf(g), c.handle.GetWaitingPod(m.pod.UID); {
 	case m.state != binding && m.state != leaving:
 	case waiter == nil:
 		time.AfterFunc(answerRetry, func() {
@@ -139,8 +140,8 @@ func (c *coordinator) deliver(m *member) {
 		})
 	case m.state == binding:
 		waiter.Allow(Name)
-	case c.attemptOf(g) != nil:
-		waiter.Reject(Name, fmt.Sprintf("PodGroup %q is trying other nodes", g.name.Name))
+	case a != nil:
+		waiter.Reject(Name, fmt.Sprintf("PodGroup %q is trying other nodes (%s)", g.name.Name, strings.Join(a.failures, "; ")))
 	default:
 		m.told = true
 		waiter.Reject(Name, g.obstacle())

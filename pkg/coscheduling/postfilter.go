@@ -66,10 +66,16 @@ func (c *coordinator) refuse(pod *v1.Pod, refusal string, nodes []fwk.NodeInfo) 
 	return text
 }
 
+// statusLister is upstream's NodeToStatus, or a wrapper of it.
+type statusLister interface {
+	ForEachExplicitNode(func(node string, status *fwk.Status))
+	AbsentNodesStatus() *fwk.Status
+}
+
 // summarise lists the filters' reasons without their counts, which change from one try to the next.
 func summarise(statuses fwk.NodeToStatusReader, architecture string) string {
 	reasons := sets.New[string]()
-	if all, ok := statuses.(*framework.NodeToStatus); ok {
+	if all, ok := statuses.(statusLister); ok {
 		all.ForEachExplicitNode(func(_ string, status *fwk.Status) { reasons.Insert(status.Reasons()...) })
 		reasons.Delete(fmt.Sprintf(otherArchitecture, architecture))
 		if reasons.Len() == 0 {
