@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -13,6 +14,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 	"github.com/opencontainers/go-digest"
+	"golang.org/x/sync/semaphore"
 )
 
 // acceptedTypes must name the OCI types: without them some registries answer 404, or with schema 1.
@@ -102,7 +104,7 @@ func (r *repository) get(ctx context.Context, kind, identifier string) ([]byte, 
 	if resp.StatusCode != http.StatusOK {
 		return nil, classOfStatus(resp.StatusCode)
 	}
-	body, err := io.ReadAll(resp.Body)
+	body, err := readBody(ctx, resp.Body)
 	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		return nil, TooLarge
 	} else if err != nil {
@@ -112,6 +114,24 @@ func (r *repository) get(ctx context.Context, kind, identifier string) ([]byte, 
 		return nil, Malformed
 	}
 	return body, nil
+}
+
+// usualDocumentSize is several times that of a large real index or config.
+const usualDocumentSize = 256 << 10
+
+// largeReads bounds the memory that unusual documents take at once, however many hosts serve them.
+var largeReads = semaphore.NewWeighted(4)
+
+func readBody(ctx context.Context, body io.Reader) ([]byte, error) {
+	start, err := io.ReadAll(io.LimitReader(body, usualDocumentSize))
+	if err != nil || len(start) < usualDocumentSize {
+		return start, err
+	}
+	if err := largeReads.Acquire(ctx, 1); err != nil {
+		return nil, err
+	}
+	defer largeReads.Release(1)
+	return io.ReadAll(io.MultiReader(bytes.NewReader(start), body))
 }
 
 func (r *repository) do(ctx context.Context, method, kind, identifier string) (*http.Response, error) {

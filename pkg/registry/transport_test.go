@@ -158,6 +158,10 @@ func TestOddRegistries(t *testing.T) {
 			onManifest: func(w http.ResponseWriter, _ *http.Request, _ *fakeregistry.Registry) {
 				_, _ = w.Write([]byte(index(labelled("linux", "amd64", ""))))
 			}},
+		"document at the limit": {image: app, want: amd64, onManifest: func(w http.ResponseWriter, _ *http.Request, _ *fakeregistry.Registry) {
+			body := index(labelled("linux", "amd64", ""))
+			_, _ = w.Write([]byte(strings.Repeat(" ", maxDocumentSize-len(body)) + body))
+		}},
 		"endless document": {image: app, want: "too_large", onManifest: func(w http.ResponseWriter, req *http.Request, _ *fakeregistry.Registry) {
 			for err := error(nil); err == nil && req.Method == http.MethodGet; {
 				_, err = w.Write(make([]byte, 1<<16))

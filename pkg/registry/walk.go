@@ -10,7 +10,6 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/v1/types"
 	"github.com/opencontainers/go-digest"
-	specs "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/berth-scheduler/berth/pkg/platform"
 )
@@ -18,6 +17,7 @@ import (
 // Limits on one image. Real ones have two levels, and a few dozen entries of which none needs a read.
 const (
 	maxDepth     = 4
+	maxEntries   = 1024
 	maxChildren  = 32
 	maxPlatforms = 64
 )
@@ -31,11 +31,12 @@ type documents interface {
 // manifest holds what matters of an index, a manifest or a schema 1 manifest. They are told apart by
 // their fields, since the media type is optional.
 type manifest struct {
-	SchemaVersion int     `json:"schemaVersion"`
-	ArtifactType  string  `json:"artifactType"`
-	Manifests     []entry `json:"manifests"`
-	Config        *entry  `json:"config"`
-	Architecture  string  `json:"architecture"`
+	SchemaVersion int    `json:"schemaVersion"`
+	ArtifactType  string `json:"artifactType"`
+	// Manifests is an array, which the decoder never grows: 4 MiB of "{}," would take 100 MiB as a slice.
+	Manifests    *[maxEntries + 1]*entry `json:"manifests"`
+	Config       *entry                  `json:"config"`
+	Architecture string                  `json:"architecture"`
 }
 
 // entry refers to another document.
@@ -43,10 +44,18 @@ type entry struct {
 	MediaType    types.MediaType `json:"mediaType"`
 	ArtifactType string          `json:"artifactType"`
 	Digest       digest.Digest   `json:"digest"`
-	Platform     *specs.Platform `json:"platform"`
+	Platform     *declaration    `json:"platform"`
 	Annotations  struct {
 		ReferenceType string `json:"vnd.docker.reference.type"`
 	} `json:"annotations"`
+}
+
+// declaration is a platform as an index entry or a config has it.
+type declaration struct {
+	OS           string `json:"os"`
+	OSVersion    string `json:"os.version"`
+	Architecture string `json:"architecture"`
+	Variant      string `json:"variant"`
 }
 
 // walk gathers the platforms of one image.
@@ -89,7 +98,7 @@ func parseManifest(body []byte) (*manifest, error) {
 func (w *walk) visit(ctx context.Context, m *manifest, depth int) error {
 	switch {
 	case m.SchemaVersion == 1:
-		return w.add(specs.Platform{Architecture: m.Architecture}, false)
+		return w.add(declaration{Architecture: m.Architecture}, false)
 	case m.SchemaVersion != 2:
 		return Malformed
 	case m.Manifests != nil:
@@ -102,13 +111,16 @@ func (w *walk) visit(ctx context.Context, m *manifest, depth int) error {
 }
 
 func (w *walk) visitIndex(ctx context.Context, index *manifest, depth int) error {
-	if len(index.Manifests) == 0 && index.ArtifactType == "" {
+	if index.Manifests[maxEntries] != nil {
+		return TooLarge
+	}
+	if index.Manifests[0] == nil && index.ArtifactType == "" {
 		w.gap = NoPlatform
 	}
 	for _, e := range index.Manifests {
 		var err error
 		switch {
-		case e.Annotations.ReferenceType != "": // An attestation.
+		case e == nil, e.Annotations.ReferenceType != "": // The second is an attestation.
 		case e.Platform != nil && e.Platform.Architecture != "":
 			err = w.add(*e.Platform, true)
 		case index.ArtifactType == "" && (e.ArtifactType == "" || isImageConfig(types.MediaType(e.ArtifactType))):
@@ -155,7 +167,7 @@ func (w *walk) visitConfig(ctx context.Context, config *entry) error {
 	if err != nil {
 		return err
 	}
-	var declared specs.Platform
+	var declared declaration
 	if json.Unmarshal(body, &declared) != nil {
 		return Malformed
 	}
@@ -167,7 +179,7 @@ func isImageConfig(mediaType types.MediaType) bool {
 }
 
 // add records a declared platform. A label is one in an index, which the runtime matches before it pulls.
-func (w *walk) add(declared specs.Platform, label bool) error {
+func (w *walk) add(declared declaration, label bool) error {
 	os, arch := strings.ToLower(cmp.Or(declared.OS, "linux")), strings.ToLower(declared.Architecture)
 	switch {
 	case arch == "":

@@ -96,6 +96,7 @@ func walkCases(s *store) map[string]walkCase {
 		"nested to the limit":     {nested(maxDepth - 1), arm64},
 		"nested beyond it":        {nested(maxDepth), "too_large"},
 		"too many children":       {index(strings.Repeat(s.child(arm)+",", maxChildren) + s.child(arm)), "too_large"},
+		"too many entries":        {index(strings.Repeat(x86+",", maxEntries) + x86), "too_large"},
 		"too many platforms":      {index(builds...), "too_large"},
 		"path for a digest":       {index(`{"digest":"../../other/manifests/v1"}`), "malformed"},
 		"path for a config":       {`{"schemaVersion":2,"config":{"digest":"../x"}}`, "malformed"},
