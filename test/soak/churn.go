@@ -24,7 +24,10 @@ const (
 	fixedNodes, changingNodes = 4, 20
 	jobSize                   = 3
 	recentImages              = 20
-	arrivalsPerTick           = 80
+	// Ballast pods stay for a whole round and hold most of the CPU, so that there is
+	// preemption and a backlog however slow the machine. Small pods stream past them.
+	ballastPods, smallPods = 48, 300
+	arrivalsPerTick        = 100
 )
 
 var priorities = []int32{10, 100, 1000}
@@ -78,11 +81,8 @@ func (c *churn) pushImage() {
 	c.images = c.images[max(0, len(c.images)-recentImages):]
 }
 
-// population is how many pods a round keeps in being: about what the nodes hold, or well over.
-func (c *churn) population() int { return 300 + c.rand.IntN(200) }
-
 // step is one tick's changes.
-func (c *churn) step(s *check.Snapshot, population int) []action {
+func (c *churn) step(s *check.Snapshot) []action {
 	var actions []action
 	if c.oneIn(10) {
 		c.pushImage()
@@ -93,20 +93,37 @@ func (c *churn) step(s *check.Snapshot, population int) []action {
 	if len(s.Pods) > 0 {
 		actions = append(actions, c.toggleProtection(s.Pods[c.rand.IntN(len(s.Pods))].DeepCopy()))
 	}
-	for missing := min(population-len(s.Pods), arrivalsPerTick); missing > 0; {
+	return append(actions, c.arrivals(s)...)
+}
+
+func (c *churn) arrivals(s *check.Snapshot) (actions []action) {
+	ballast := 0
+	for i := range s.Pods {
+		if strings.HasPrefix(s.Pods[i].Name, "ballast") {
+			ballast++
+		}
+	}
+	for range ballastPods - ballast {
+		pod := harness.Pod(c.name("ballast"), append(c.podOptions(), harness.CPU("3"), harness.Annotation(lifetimeAnnotation, "1h"))...)
+		actions = append(actions, c.create(pod))
+	}
+	for missing := min(smallPods+ballast-len(s.Pods), arrivalsPerTick); missing > 0; {
 		objects, pods := c.workload()
-		actions = append(actions, func(ctx context.Context) error { return c.cluster.Create(ctx, objects...) })
+		actions = append(actions, c.create(objects...))
 		missing -= pods
 	}
 	return actions
+}
+
+func (c *churn) create(objects ...client.Object) action {
+	return func(ctx context.Context) error { return c.cluster.Create(ctx, objects...) }
 }
 
 // changeNode cordons or drains a node; one that already is gets restored or removed.
 func (c *churn) changeNode(s *check.Snapshot) action {
 	names := slices.DeleteFunc(slices.Sorted(maps.Keys(s.Nodes)), func(name string) bool { return strings.HasPrefix(name, "fixed") })
 	if len(names) < changingNodes {
-		node := c.node()
-		return func(ctx context.Context) error { return c.cluster.Create(ctx, node) }
+		return c.create(c.node())
 	}
 	draining := func(taint v1.Taint) bool { return taint.Key == harness.DrainingTaint }
 	i := slices.IndexFunc(names, func(name string) bool {
@@ -148,6 +165,9 @@ func (c *churn) workload() ([]client.Object, int) {
 	case c.oneIn(20):
 		// At the lowest priority it preempts no one, so every eviction is Berth's.
 		return []client.Object{harness.Pod(c.name("stock"), append(opts, harness.Stock)...)}, 1
+	case c.oneIn(60):
+		// Too big for the room beside a ballast pod.
+		opts = append(opts, harness.CPU("6"), harness.Priority(pick(c, priorities...)))
 	case c.oneIn(3):
 		opts = append(opts, harness.Priority(pick(c, priorities...)))
 	}
@@ -178,8 +198,8 @@ func (c *churn) podOptions() []harness.PodOption {
 	return []harness.PodOption{
 		harness.In(namespace),
 		harness.Image(pick(c, c.images...)),
-		harness.CPU(pick(c, "250m", "250m", "500m", "500m", "1", "2")),
-		harness.Annotation(lifetimeAnnotation, pick(c, "0s", "0s", "0s", "0s", "0s", "0s", "2s", "2s", "3s", "10s")),
+		harness.CPU(pick(c, "100m", "100m", "100m", "100m", "250m", "500m")),
+		harness.Annotation(lifetimeAnnotation, pick(c, "0s", "0s", "0s", "0s", "0s", "0s", "0s", "2s", "2s", "5s")),
 		pick(c, none, harness.OfJob, harness.OfJob, harness.Submitter),
 		pick(c, none, none, harness.Tolerates(harness.GPUResource), harness.Tolerates("")),
 		pick(c, none, none, none, none, none, harness.Gated),

@@ -10,7 +10,7 @@ import (
 	"github.com/berth-scheduler/berth/test/fakeregistry"
 )
 
-// fault is one way to go wrong. A registry fault lasts until the next fault.
+// fault is one way to go wrong.
 type fault struct {
 	name  string
 	cause func(context.Context, *world) error
@@ -48,7 +48,7 @@ func leaderFault(name string, signal syscall.Signal) fault {
 	}}
 }
 
-// faults takes the kinds in turn, in seeded order, so that even a short run meets most.
+// faults takes the kinds in turn, in seeded order.
 type faults struct {
 	rand     *rand.Rand
 	interval time.Duration
@@ -57,20 +57,25 @@ type faults struct {
 
 // inject causes faults until end, and leaves none in force.
 func (f *faults) inject(ctx context.Context, w *world, deck []fault, end time.Time) error {
-	for time.Now().Before(end) {
+	for ctx.Err() == nil && time.Now().Before(end) {
 		fault := f.draw(deck)
 		if err := fault.cause(ctx, w); err != nil {
 			return err
 		}
 		f.counts[fault.name]++
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(min(time.Until(end), time.Duration(f.rand.Int64N(int64(2*f.interval))))):
-		}
+		f.pause(ctx, end)
 		w.registry.SetFault(fakeregistry.Healthy)
+		f.pause(ctx, end)
 	}
-	return nil
+	return ctx.Err()
+}
+
+// pause lasts half the interval on average.
+func (f *faults) pause(ctx context.Context, end time.Time) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(min(time.Until(end), time.Duration(f.rand.Int64N(int64(f.interval))))):
+	}
 }
 
 // draw picks among the faults that have been caused least.

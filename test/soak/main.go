@@ -62,7 +62,7 @@ func run(ctx context.Context, opts options) (err error) {
 	}()
 
 	length := min(opts.duration/4, time.Minute)
-	for start := time.Now(); time.Since(start) < opts.duration/2; {
+	for start := time.Now(); time.Since(start) < opts.duration/2 || len(w.faults.counts) < len(allFaults); {
 		if err := w.round(ctx, length, allFaults); err != nil {
 			return err
 		}

@@ -95,19 +95,20 @@ func (w *world) round(ctx context.Context, length time.Duration, deck []fault) e
 	if err := w.until(ctx, "into the drain", remains, w.drain); err != nil {
 		return err
 	}
-	log.Printf("settled in %v; so far %d faults, %v", settled.Round(100*time.Millisecond), w.faults.total(), &w.tally)
+	log.Printf("settled in %.1fs, drained in %.1fs; so far %d faults, %v",
+		settled.Seconds(), (time.Since(healed) - settled).Seconds(), w.faults.total(), &w.tally)
 	return nil
 }
 
 // storm runs churn and faults side by side, and returns with every fault healed.
 func (w *world) storm(ctx context.Context, length time.Duration, deck []fault) error {
-	end, population := time.Now().Add(length), w.churn.population()
+	end := time.Now().Add(length)
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return w.faults.inject(ctx, w, deck, end) })
 	group.Go(func() error {
 		for time.Now().Before(end) {
 			if _, err := w.step(ctx, func(s *check.Snapshot) []action {
-				return slices.Concat(w.reap(s), w.runPods(s), w.churn.step(s, population))
+				return slices.Concat(w.reap(s), w.runPods(s), w.churn.step(s))
 			}); err != nil {
 				return err
 			}
