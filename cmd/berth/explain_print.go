@@ -55,6 +55,9 @@ func printVerdict(p *printer, x *simulate.Explanation) {
 		p.line("  Reason: %s", x.Reason)
 		p.line("  Fix:    %s", x.Fix)
 	}
+	if x.Observed != "" {
+		p.line("  In the cluster: %s", x.Observed)
+	}
 }
 
 func facts(x *simulate.Explanation) [][]string {

@@ -8,26 +8,15 @@ import (
 	"slices"
 	"strings"
 
-	v1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/kubernetes/pkg/scheduler/apis/config"
 	gangv1 "sigs.k8s.io/scheduler-plugins/apis/scheduling/v1alpha1"
 
 	"github.com/berth-scheduler/berth/pkg/coscheduling"
 	"github.com/berth-scheduler/berth/pkg/plugin"
+	"github.com/berth-scheduler/berth/pkg/registry"
 	"github.com/berth-scheduler/berth/pkg/schedconfig"
 	"github.com/berth-scheduler/berth/pkg/simulate/input"
-)
-
-// Where the chart puts the configuration.
-const (
-	installedSelector  = "app.kubernetes.io/name=berth"
-	installedNamespace = "berth-system"
-	installedName      = "berth"
-	installedKey       = "config.yaml"
 )
 
 const withGangs = `{"apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration",
@@ -39,6 +28,8 @@ type configuration struct {
 	source string
 	// installed is set if it came from a cluster, whose administrator must get no say over the user's files.
 	installed bool
+	// unvouched is set if any tenant could have written it.
+	unvouched bool
 }
 
 func configure(ctx context.Context, objects *input.Set, options Options) (*configuration, error) {
@@ -76,37 +67,7 @@ func findConfiguration(ctx context.Context, objects *input.Set, options Options)
 	return &configuration{Config: loaded, source: "defaults"}, err
 }
 
-// installedConfiguration gives nil if there is none that it can tell to be Berth's. The usual place comes first, since
-// anyone may label a ConfigMap in a namespace of their own.
-func installedConfiguration(ctx context.Context, client kubernetes.Interface, objects *input.Set) (*configuration, error) {
-	usual, err := client.CoreV1().ConfigMaps(installedNamespace).Get(ctx, installedName, metav1.GetOptions{})
-	found := []v1.ConfigMap{*usual}
-	if apierrors.IsNotFound(err) {
-		var list *v1.ConfigMapList
-		if list, err = client.CoreV1().ConfigMaps("").List(ctx, metav1.ListOptions{LabelSelector: installedSelector}); err == nil {
-			found = list.Items
-		}
-	}
-	found = slices.DeleteFunc(found, func(c v1.ConfigMap) bool { return c.Data[installedKey] == "" })
-	switch {
-	case apierrors.IsForbidden(err):
-		objects.Note("You may not read Berth's ConfigMap, so the defaults are used: pass its configuration with --config.")
-	case err != nil:
-		return nil, fmt.Errorf("looking for Berth's configuration: %w", err)
-	case len(found) > 1:
-		objects.Note("%d ConfigMaps are labelled %s, so the defaults are used: pass the right one's configuration with --config.", len(found), installedSelector)
-	case len(found) == 1:
-		source := input.Ref{Kind: "ConfigMap", Namespace: found[0].Namespace, Name: found[0].Name}.String()
-		loaded, err := schedconfig.Parse(strings.NewReader(found[0].Data[installedKey]))
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w; pass --config, or use the installed version of berth", source, err)
-		}
-		return &configuration{Config: loaded, source: source, installed: true}, nil
-	}
-	return nil, nil
-}
-
-// localise drops the settings that name files of the scheduler's own container.
+// localise rewrites a profile's BerthArgs for this machine.
 func (c *configuration) localise(profile *config.KubeSchedulerProfile, objects *input.Set, offline bool) error {
 	i := slices.IndexFunc(profile.PluginConfig, func(p config.PluginConfig) bool { return p.Name == plugin.Name })
 	if i < 0 {
@@ -116,6 +77,20 @@ func (c *configuration) localise(profile *config.KubeSchedulerProfile, objects *
 	if err != nil {
 		return err
 	}
+	args.Images.Offline = args.Images.Offline || offline
+	c.dropFiles(&args.Images.Config, objects)
+	if c.unvouched && len(args.Images.Registries) > 0 {
+		// It could have your pull secrets sent in the clear, or your machine call any address.
+		objects.Note("images.registries is not used, as no ClusterRoleBinding shows that %s is Berth's: pass it with --config if it is.", c.source)
+		args.Images.Registries = nil
+	}
+	raw, err := json.Marshal(args)
+	profile.PluginConfig[i].Args = &runtime.Unknown{Raw: raw, ContentType: runtime.ContentTypeJSON}
+	return err
+}
+
+// dropFiles drops the settings that name files of the scheduler's own container.
+func (c *configuration) dropFiles(images *registry.Config, objects *input.Set) {
 	unusable := func(setting, path string) bool {
 		if path == "" || !c.installed && exists(path) {
 			return false
@@ -123,8 +98,6 @@ func (c *configuration) localise(profile *config.KubeSchedulerProfile, objects *
 		objects.Note("images.%s names a file of the scheduler's, and is not used here: Berth may read images that this run cannot.", setting)
 		return true
 	}
-	images := &args.Images
-	images.Offline = images.Offline || offline
 	if unusable("dockerConfigFile", images.DockerConfigFile) {
 		images.DockerConfigFile = ""
 	}
@@ -136,9 +109,6 @@ func (c *configuration) localise(profile *config.KubeSchedulerProfile, objects *
 			images.Registries[i].CAFile = ""
 		}
 	}
-	raw, err := json.Marshal(args)
-	profile.PluginConfig[i].Args = &runtime.Unknown{Raw: raw, ContentType: runtime.ContentTypeJSON}
-	return err
 }
 
 func exists(path string) bool {

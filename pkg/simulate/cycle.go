@@ -10,6 +10,7 @@ import (
 	"k8s.io/dynamic-resource-allocation/resourceclaim"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 )
 
@@ -70,6 +71,9 @@ func (e *engine) admit(ctx context.Context, t *task) (bool, error) {
 
 // markReady makes a Ray head prove its image's platform, as it has by the time that its submitter exists.
 func (e *engine) markReady(head *task) error {
+	if podutil.IsPodReady(head.pod) {
+		return nil
+	}
 	head.pod = new(*head.pod)
 	head.pod.Status.Conditions = []v1.PodCondition{{Type: v1.PodReady, Status: v1.ConditionTrue}}
 	e.changes++
@@ -83,7 +87,7 @@ func (e *engine) makeRoom(ctx context.Context, t *task, state fwk.CycleState, fi
 	var nominated string
 	if result != nil && result.Mode() == fwk.ModeOverride {
 		nominated = result.NominatedNodeName
-		e.nominate(ctx, t, nominated)
+		e.nominate(t, nominated)
 	}
 	if victims := t.profile.preemption.take(nominated); status.IsSuccess() && len(victims) > 0 {
 		for _, victim := range victims {
@@ -122,13 +126,13 @@ func (e *engine) reserve(ctx context.Context, t *task, state fwk.CycleState, nod
 	if err := e.sched.Cache.AssumePod(klog.FromContext(ctx), assumed); err != nil {
 		return err
 	}
-	e.queue.DeleteNominatedPodIfExists(assumed)
-	e.occupy(assumed)
+	e.nominate(t, "")
 	status := t.profile.RunReservePluginsReserve(ctx, state, assumed, node)
 	if status.IsSuccess() {
 		timeouts, permit := t.profile.RunPermitPlugins(ctx, state, assumed, node)
 		if status = permit; status.IsWait() {
 			t.profile.AddWaitingPod(assumed, timeouts)
+			e.occupy(assumed)
 			t.state, e.waiters = waiting, append(e.waiters, t)
 			return nil
 		}
@@ -150,6 +154,7 @@ func (e *engine) occupy(pod *v1.Pod) {
 
 // leavePermit collects the verdict on a waiter that has one.
 func (e *engine) leavePermit(ctx context.Context, t *task) error {
+	e.changes++
 	return e.conclude(ctx, t, t.profile.WaitOnPermit(ctx, t.pod))
 }
 
@@ -159,8 +164,6 @@ func (e *engine) conclude(ctx context.Context, t *task, verdict *fwk.Status) err
 	t.cycle = nil
 	if !verdict.IsSuccess() {
 		t.profile.RunReservePluginsUnreserve(ctx, state, pod, t.node)
-		e.changes++
-		e.nominate(ctx, t, "")
 		e.fail(t, statusFailure(t, verdict))
 		return e.sched.Cache.ForgetPod(klog.FromContext(ctx), pod)
 	}

@@ -87,6 +87,7 @@ func (s *simulation) newEngine(ctx context.Context, name, fallback string, assem
 	e.sched.SchedulingQueue = e.queue
 	for name, f := range e.sched.Profiles {
 		f.SetPodActivator(e.queue)
+		f.SetPodNominator(e.queue)
 		e.profiles[name] = &profile{Framework: f, berth: plugin.Of(f), preemption: newPreemptor(f, &e.lowestPriority)}
 		if gangs := coscheduling.Of(f); gangs != nil {
 			e.gangs = gangs

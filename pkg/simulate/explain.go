@@ -6,10 +6,13 @@ import (
 	"maps"
 	"slices"
 
+	v1 "k8s.io/api/core/v1"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 	fwk "k8s.io/kube-scheduler/framework"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
+	"github.com/berth-scheduler/berth/pkg/gate"
 	"github.com/berth-scheduler/berth/pkg/placement"
 	"github.com/berth-scheduler/berth/pkg/resolve"
 	"github.com/berth-scheduler/berth/pkg/simulate/input"
@@ -59,7 +62,7 @@ func Explain(ctx context.Context, objects *input.Set, target Target, options Opt
 func (e *engine) explain(t *task) *Explanation {
 	gang := e.gangOutcomes().of(t)
 	x := &Explanation{
-		APIVersion: APIVersion, Kind: "Explanation", Pod: t.outcome(gang),
+		APIVersion: APIVersion, Kind: "Explanation", Pod: t.outcome(gang), Observed: observed(t.source),
 		SchedulerName: t.source.Spec.SchedulerName, Profile: t.profile.ProfileName(), Priority: corev1helpers.PodPriority(t.pod),
 		Kinds:    t.profile.rules().Kinds(t.source.Pod, e.started).Names(),
 		Refusals: e.watched.refusals, Feasible: e.watched.feasible, Candidates: e.watched.candidates, Preempts: e.victimsOf(t),
@@ -84,6 +87,20 @@ func (e *engine) explain(t *task) *Explanation {
 	x.Inputs = e.inputs()
 	x.Missing = slices.DeleteFunc(x.Missing, func(m workload.Missing) bool { return !m.Concerns(t.source.Workload) })
 	return x
+}
+
+// observed explains a stored pod that may wait in its cluster though it would fit.
+func observed(pod *workload.Pod) string {
+	if pod.CreationTimestamp.IsZero() || pod.Before != nil {
+		return ""
+	}
+	if slices.Contains(pod.Spec.SchedulingGates, v1.PodSchedulingGate{Name: gate.Name}) {
+		return "It waits at the gate " + gate.Name + ", which Berth lifts within seconds: check that Berth is running, or run berth ungate."
+	}
+	if _, condition := podutil.GetPodCondition(&pod.Status, v1.PodScheduled); condition != nil && condition.Message != "" {
+		return sentence(condition.Message)
+	}
+	return "No scheduler has reported on it: if that lasts, check that the scheduler " + pod.Spec.SchedulerName + " is running."
 }
 
 // survey runs the cycle's filters and scores on every node, where the scheduler took a sample.

@@ -93,10 +93,12 @@ func (e *engine) loadPod(ctx context.Context, t *task) error {
 	}
 	t.pod.Spec.SchedulerName = t.profile.ProfileName()
 	t.pod.Spec.SchedulingGates = slices.DeleteFunc(slices.Clone(t.pod.Spec.SchedulingGates), func(g v1.PodSchedulingGate) bool { return g.Name == gate.Name })
+	if node := t.pod.Status.NominatedNodeName; node != "" {
+		e.queue.nominees[node] = append(e.queue.nominees[node], t.queued().PodInfo)
+	}
 	if err := e.memory.Put(t.pod); err != nil {
 		return err
 	}
-	e.nominate(ctx, t, t.pod.Status.NominatedNodeName)
 	return e.keepProof(ctx, t.source.Before)
 }
 
@@ -128,12 +130,16 @@ func (e *engine) keepProof(ctx context.Context, before *v1.Pod) error {
 }
 
 // nominate keeps room for a pod on a node, or on none.
-func (e *engine) nominate(ctx context.Context, t *task, node string) {
-	if node == "" && t.pod.Status.NominatedNodeName == "" {
+func (e *engine) nominate(t *task, node string) {
+	before := t.pod.Status.NominatedNodeName
+	if before == node {
 		return
 	}
+	nominees := e.queue.nominees
+	nominees[before] = slices.DeleteFunc(nominees[before], func(p fwk.PodInfo) bool { return p.GetPod().UID == t.pod.UID })
 	t.pod = new(*t.pod)
-	t.pod.Status.NominatedNodeName = node
-	e.queue.AddNominatedPod(klog.FromContext(ctx), t.queued().PodInfo, &fwk.NominatingInfo{NominatingMode: fwk.ModeOverride, NominatedNodeName: node})
+	if t.pod.Status.NominatedNodeName = node; node != "" {
+		nominees[node] = append(nominees[node], t.queued().PodInfo)
+	}
 	e.changes++
 }

@@ -70,17 +70,19 @@ type entry struct {
 	task *task
 }
 
-// queue orders pods by the profile's own rule, with no backoff or timer. It keeps the real queue for nominations.
+// queue orders pods by the profile's own rule, with no backoff or timer.
 type queue struct {
 	schedqueue.SchedulingQueue
 	active *heap.Heap[entry]
+	// nominees holds, by node, the pods for which room is kept.
+	nominees map[string][]fwk.PodInfo
 
 	mutex     sync.Mutex
 	activated []types.UID
 }
 
-func newQueue(nominations schedqueue.SchedulingQueue, less fwk.LessFunc) *queue {
-	return &queue{SchedulingQueue: nominations, active: heap.New(func(e entry) string { return string(e.Pod.UID) }, func(a, b entry) bool {
+func newQueue(replaced schedqueue.SchedulingQueue, less fwk.LessFunc) *queue {
+	return &queue{SchedulingQueue: replaced, nominees: map[string][]fwk.PodInfo{}, active: heap.New(func(e entry) string { return string(e.Pod.UID) }, func(a, b entry) bool {
 		return less(a.QueuedPodInfo, b.QueuedPodInfo) || !less(b.QueuedPodInfo, a.QueuedPodInfo) && a.task.order < b.task.order
 	})}
 }
@@ -89,6 +91,9 @@ func (q *queue) push(t *task) {
 	t.state = queued
 	q.active.AddOrUpdate(entry{QueuedPodInfo: t.queued(), task: t})
 }
+
+// NominatedPodsForNode is how filters learn of the room that is kept on a node.
+func (q *queue) NominatedPodsForNode(node string) []fwk.PodInfo { return q.nominees[node] }
 
 // Activate notes the pods that a plugin wants tried again. Any goroutine may call it.
 func (q *queue) Activate(_ klog.Logger, pods map[string]*v1.Pod) {

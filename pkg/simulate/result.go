@@ -110,6 +110,8 @@ type Explanation struct {
 	APIVersion string `json:"apiVersion"`
 	Kind       string `json:"kind"`
 	Pod
+	// Observed is what the cluster says of a pod that it has not placed.
+	Observed string `json:"observed,omitempty"`
 	// SchedulerName is the pod's own, and Profile the one that judged it.
 	SchedulerName string   `json:"schedulerName"`
 	Profile       string   `json:"profile"`

@@ -20,6 +20,7 @@ const progressEvery = 500
 // run schedules until no pod can move. A pod is tried again if the nodes have changed since it failed, so each reason
 // holds for the final state.
 func (e *engine) run(ctx context.Context) error {
+	e.retry()
 	for attempts := 0; e.queue.active.Len() > 0 || e.skipAhead() || e.retry(); attempts++ {
 		if err := ctx.Err(); err != nil {
 			return err

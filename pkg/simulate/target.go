@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	gangv1 "sigs.k8s.io/scheduler-plugins/apis/scheduling/v1alpha1"
 
@@ -36,13 +37,18 @@ func (t Target) names(ref input.Ref) bool {
 	return name == ref.Name && (kind == want || kind == want+"s" || shortKinds[kind] == want)
 }
 
+func (t Target) namesOwner(pod *v1.Pod) bool {
+	owner := metav1.GetControllerOfNoCopy(pod)
+	return owner != nil && t.names(input.Ref{Kind: owner.Kind, Name: owner.Name})
+}
+
 // find lists the pod that the target names, or else the pods of the workload that it names.
 func (t Target) find(cluster *workload.Cluster) ([]*workload.Pod, error) {
 	var pods, members []*workload.Pod
 	namespaces := sets.New[string]()
 	for _, pod := range cluster.Pods {
 		isPod := t.names(input.Ref{Kind: "Pod", Name: pod.Name})
-		if !isPod && !t.names(pod.Workload) {
+		if !isPod && !t.names(pod.Workload) && !t.namesOwner(pod.Pod) {
 			continue
 		}
 		namespaces.Insert(pod.Namespace)

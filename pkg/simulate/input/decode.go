@@ -10,6 +10,7 @@ import (
 	"runtime"
 	"strings"
 
+	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/workqueue"
 	kjson "sigs.k8s.io/json"
@@ -131,6 +132,9 @@ func (it item) decodeList(array []byte, implied metav1.TypeMeta) decoded {
 }
 
 func (k Kind) decode(data []byte, namespace string) decoded {
+	if err := k.checkQuantities(data); err != nil {
+		return decoded{err: err}
+	}
 	result := decoded{kind: k.Kind, value: k.New()}
 	unknown, err := kjson.UnmarshalStrict(data, result.value, kjson.DisallowUnknownFields)
 	if err != nil {
@@ -152,7 +156,20 @@ func (k Kind) decode(data []byte, namespace string) decoded {
 	}
 	result.value.SetManagedFields(nil)
 	Default(result.value)
+	if secret, ok := result.value.(*v1.Secret); ok {
+		mergeStringData(secret)
+	}
 	return result
+}
+
+// mergeStringData does what the API server does to a secret that is written as text.
+func mergeStringData(secret *v1.Secret) {
+	if secret.Data == nil {
+		secret.Data = map[string][]byte{}
+	}
+	for key, text := range secret.StringData {
+		secret.Data[key] = []byte(text)
+	}
 }
 
 // plain words a type mismatch for someone who wrote YAML, not Go.

@@ -32,16 +32,17 @@ func TestReadForms(t *testing.T) {
 	}
 	const pod, node = `{"apiVersion":"v1","kind":"Pod","metadata":{"name":"a"}}`, `{"apiVersion":"v1","kind":"Node","metadata":{"name":"n1"}}`
 	for name, text := range map[string]string{
-		"documents":           clean,
-		"CRLF and BOM":        "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"),
-		"UTF-16":              utf16,
-		"helm template":       "---\n# Source: a.yaml\n" + podA + "---\n# Source: empty.yaml\n---\n" + nodeN + "---\n",
-		"List":                `{"apiVersion":"v1","kind":"List","items":[` + pod + "," + node + "]}",
-		"List within a List":  `{"apiVersion":"v1","kind":"List","items":[{"apiVersion":"v1","kind":"List","items":[` + pod + "]}," + node + "]}",
-		"JSON stream":         pod + "\n" + node,
-		"array":               "[" + pod + "," + node + "]",
-		"typed and empty":     `{"apiVersion":"v1","kind":"PodList","items":[{"metadata":{"name":"a"}}]} {"apiVersion":"v1","kind":"List","items":null}` + node,
-		"anchors and merging": "kind: List\nitems:\n- &base {apiVersion: v1, kind: Pod, metadata: {name: a}}\n- {<<: *base, kind: Node, metadata: {name: n1}}\n",
+		"documents":            clean,
+		"CRLF and BOM":         "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"),
+		"a hash like a number": strings.Replace(clean, "name: a", "name: a, labels: {commit: '12e45678'}", 1),
+		"UTF-16":               utf16,
+		"helm template":        "---\n# Source: a.yaml\n" + podA + "---\n# Source: empty.yaml\n---\n" + nodeN + "---\n",
+		"List":                 `{"apiVersion":"v1","kind":"List","items":[` + pod + "," + node + "]}",
+		"List within a List":   `{"apiVersion":"v1","kind":"List","items":[{"apiVersion":"v1","kind":"List","items":[` + pod + "]}," + node + "]}",
+		"JSON stream":          pod + "\n" + node,
+		"array":                "[" + pod + "," + node + "]",
+		"typed and empty":      `{"apiVersion":"v1","kind":"PodList","items":[{"metadata":{"name":"a"}}]} {"apiVersion":"v1","kind":"List","items":null}` + node,
+		"anchors and merging":  "kind: List\nitems:\n- &base {apiVersion: v1, kind: Pod, metadata: {name: a}}\n- {<<: *base, kind: Node, metadata: {name: n1}}\n",
 	} {
 		t.Run(name, func(t *testing.T) {
 			var s Set
@@ -57,16 +58,18 @@ func TestReadForms(t *testing.T) {
 
 func TestReadFaults(t *testing.T) {
 	for text, want := range map[string]string{
-		podA + "---\nreplicaCount: 3\n":                                      "f: document 2: not a Kubernetes object: it needs both apiVersion and kind",
-		"NAME READY\nweb 1/1\n":                                              "f: document 1: not a Kubernetes object",
-		podA + "---\na: [\n":                                                 "f: document 2: ",
-		"apiVersion: v1\nkind: Pod\n":                                        "f: document 1: Pod has no metadata.name",
-		"apiVersion: v1\nkind: List\nitems: [3]\n":                           "f: document 1, item 1: not a Kubernetes object",
-		"apiVersion: v1\nkind: List\nitems: {}\n":                            "items must be a list",
-		"apiVersion: batch/v1beta1\nkind: CronJob\n":                         "use apiVersion batch/v1",
-		"apiVersion: v1\nkind: Deployment\n":                                 "use apiVersion apps/v1",
-		strings.Replace(podA, "cpu: 2", "cpu: two", 1):                       "Pod a: quantities must match",
-		strings.Replace(podA, "name: a", "name: a, annotations: {k: on}", 1): "metadata.annotations: got bool, want string: put the value in quotes",
+		podA + "---\nreplicaCount: 3\n":                                                "f: document 2: not a Kubernetes object: it needs both apiVersion and kind",
+		"NAME READY\nweb 1/1\n":                                                        "f: document 1: not a Kubernetes object",
+		podA + "---\na: [\n":                                                           "f: document 2: ",
+		"apiVersion: v1\nkind: Pod\n":                                                  "f: document 1: Pod has no metadata.name",
+		"apiVersion: v1\nkind: List\nitems: [3]\n":                                     "f: document 1, item 1: not a Kubernetes object",
+		"apiVersion: v1\nkind: List\nitems: {}\n":                                      "items must be a list",
+		"apiVersion: batch/v1beta1\nkind: CronJob\n":                                   "use apiVersion batch/v1",
+		"apiVersion: v1\nkind: Deployment\n":                                           "use apiVersion apps/v1",
+		strings.Replace(podA, "cpu: 2", "cpu: two", 1):                                 "Pod a: quantities must match",
+		strings.Replace(podA, "name: a", "name: a, annotations: {k: on}", 1):           "metadata.annotations: got bool, want string: put the value in quotes",
+		strings.Replace(podA, "cpu: 2", "cpu: '1e-2000000000'", 1):                     "if 1e-2000000000 is a quantity, it is out of range",
+		`{"apiVersion":"v1","kind":"Node","status":{"capacity":{"cpu":1e2000000000}}}`: "out of range",
 		"[[[[[[]]]]]]": "nested more than 4 deep",
 	} {
 		var s Set

@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"regexp"
@@ -102,6 +103,7 @@ func (b *builder) mutate(ctx context.Context, owner input.Ref, pod *core.Pod) er
 			return err
 		}
 	}
+	b.addPullSecrets(pod)
 	plugins := []admission.MutationInterface{b.admission.tolerations}
 	if class := pod.Spec.PriorityClassName; pod.Spec.Priority == nil &&
 		(class == "" || b.require(input.Ref{Kind: "PriorityClass", Name: class}, owner, "priority 0 is assumed")) {
@@ -122,6 +124,17 @@ func (b *builder) mutate(ctx context.Context, owner input.Ref, pod *core.Pod) er
 		}
 	}
 	return nil
+}
+
+// addPullSecrets gives a pod that names none those of its service account.
+func (b *builder) addPullSecrets(pod *core.Pod) {
+	account, found := input.Find[*v1.ServiceAccount](b.Objects, "ServiceAccount", pod.Namespace, cmp.Or(pod.Spec.ServiceAccountName, "default"))
+	if !found || len(pod.Spec.ImagePullSecrets) > 0 {
+		return
+	}
+	for _, secret := range account.ImagePullSecrets {
+		pod.Spec.ImagePullSecrets = append(pod.Spec.ImagePullSecrets, core.LocalObjectReference{Name: secret.Name})
+	}
 }
 
 // schedulingField matches the paths of the fields that decide where a pod goes.

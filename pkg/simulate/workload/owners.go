@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"cmp"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -80,7 +81,7 @@ func (b *builder) replacedWorkloads() sets.Set[input.Ref] {
 
 // asStored evens out the one field that the API server fills in conversion, not by defaulting.
 func asStored(spec v1.PodSpec) v1.PodSpec {
-	spec.DeprecatedServiceAccount = ""
+	spec.ServiceAccountName, spec.DeprecatedServiceAccount = cmp.Or(spec.ServiceAccountName, spec.DeprecatedServiceAccount), ""
 	return spec
 }
 
