@@ -3,7 +3,9 @@ package main
 import (
 	"fmt"
 
+	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
+	"k8s.io/klog/v2"
 	"sigs.k8s.io/yaml"
 
 	"github.com/berth-scheduler/berth/pkg/schedconfig"
@@ -14,6 +16,8 @@ func newConfigCommand() *cobra.Command {
 		Use:   "config",
 		Short: "Check or convert a scheduler configuration",
 		Args:  cobra.NoArgs,
+		// Upstream logs as it loads, which is noise beside a command's own notes.
+		PersistentPreRun: func(*cobra.Command, []string) { klog.SetLogger(logr.Discard()) },
 		// Without a Run, cobra answers a mistyped subcommand with help and exit 0.
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}

@@ -54,7 +54,7 @@ func opensWith(line []byte, word string) bool {
 	return found && (len(rest) == 0 || rest[0] <= ' ')
 }
 
-var linePrefix = regexp.MustCompile(`\b[Ll]ine \d+\b`)
+var linePrefix = regexp.MustCompile(`\bline \d+\b`)
 
 // explain gives the fault, with its lines counted from the top of the file.
 func (c converted) explain() error {

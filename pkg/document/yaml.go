@@ -41,7 +41,7 @@ func decodeYAML(s section, aliases *budget, strict bool) converted {
 		case errors.Is(err, io.EOF):
 			return result
 		case err != nil:
-			result.err = err
+			result.err = withHint(err, s.text)
 			return result
 		case value == nil:
 			continue

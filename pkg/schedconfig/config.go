@@ -11,6 +11,8 @@ import (
 	"io"
 	"os"
 
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 	configv1 "k8s.io/kube-scheduler/config/v1"
 	"k8s.io/kubernetes/pkg/scheduler/apis/config"
 	"k8s.io/kubernetes/pkg/scheduler/apis/config/scheme"
@@ -80,9 +82,21 @@ func toInternal(file *configv1.KubeSchedulerConfiguration) (*config.KubeSchedule
 		return nil, err
 	}
 	internal.APIVersion = versionV1
-	faults := validateFitArgs(internal)
+	faults := append(validateFitArgs(internal), validateLease(internal)...)
 	if upstream := validation.ValidateKubeSchedulerConfiguration(internal); upstream != nil {
 		faults = append(faults, upstream.Errors()...)
 	}
 	return internal, errors.Join(faults...)
+}
+
+// validateLease refuses names that upstream would try to create for ever.
+func validateLease(cfg *config.KubeSchedulerConfiguration) (faults []error) {
+	path, lease := field.NewPath("leaderElection"), cfg.LeaderElection
+	for _, problem := range apivalidation.NameIsDNSSubdomain(lease.ResourceName, false) {
+		faults = append(faults, field.Invalid(path.Child("resourceName"), lease.ResourceName, problem))
+	}
+	for _, problem := range apivalidation.ValidateNamespaceName(lease.ResourceNamespace, false) {
+		faults = append(faults, field.Invalid(path.Child("resourceNamespace"), lease.ResourceNamespace, problem))
+	}
+	return faults
 }

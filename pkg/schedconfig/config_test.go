@@ -80,6 +80,7 @@ func TestRefusalsNameTheField(t *testing.T) {
 		"a quoted number":   {v1 + `parallelism: "4"`, `parallelism: must be a number`},
 		"a bad duration":    {v1 + "leaderElection: {leaseDuration: 15 seconds}", "leaderElection.leaseDuration: time:"},
 		"an invalid value":  {v1 + "percentageOfNodesToScore: 101", "percentageOfNodesToScore: Invalid value: 101"},
+		"a bad lease name":  {v1 + "leaderElection: {resourceName: My Lease}", "leaderElection.resourceName: Invalid value"},
 		"unnamed profiles":  {v1 + "profiles: [{}, {}]", "profiles[1].schedulerName: Required"},
 		"a v1 field":        {beta + "profiles: [{percentageOfNodesToScore: 5}]", "profiles[0].percentageOfNodesToScore: is not a v1beta3 field"},
 		"an unknown plugin": {v1 + "profiles: [{plugins: {multiPoint: {enabled: [{name: QOSSort}]}}}]", `multiPoint.enabled[0].name: plugin "QOSSort" does not exist`},

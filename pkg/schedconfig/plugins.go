@@ -27,9 +27,7 @@ var successors = map[string]string{
 }
 
 var builtIn = sync.OnceValue(func() []string {
-	all := slices.AppendSeq([]string{plugin.Name, coscheduling.Name}, maps.Keys(plugins.NewInTreeRegistry()))
-	slices.Sort(all)
-	return all
+	return slices.AppendSeq([]string{plugin.Name, coscheduling.Name}, maps.Keys(plugins.NewInTreeRegistry()))
 })
 
 func isKnown(name string) bool {
@@ -56,7 +54,7 @@ func checkName(path *field.Path, name string) error {
 	if isKnown(name) {
 		return nil
 	}
-	advice := "remove it, or name one of " + strings.Join(builtIn(), ", ")
+	advice := "remove it; there are only kube-scheduler's own plugins, " + plugin.Name + " and " + coscheduling.Name
 	for _, known := range builtIn() {
 		if strings.EqualFold(known, strings.TrimSpace(name)) {
 			advice = "write " + known
