@@ -5,6 +5,9 @@
 # envtest probes for flags with --help. The harness sets those flags itself.
 [ "$1" = --help ] && exit 0
 
+# The control plane is the slowest part of any run, and memory is cheaper than its collector.
+case $0 in */etcd.tether | */kube-apiserver.tether) export GOGC="${GOGC:-300}" ;; esac
+
 echo $$ >"$0.pid"
 (
 	while kill -0 $$; do

@@ -31,7 +31,7 @@ func main() {
 	flag.DurationVar(&opts.duration, "duration", time.Minute, "how long to run at least")
 	flag.DurationVar(&opts.faultInterval, "fault-interval", 3*time.Second, "mean time between faults")
 	flag.Uint64Var(&opts.seed, "seed", 1, "seed of the workloads and faults; timing still varies")
-	flag.IntVar(&opts.pods, "pods", 0, "run on until this many pods have come and gone under the last leader")
+	flag.IntVar(&opts.pods, "pods", 0, "run on until this many pods have come and gone under the last leader, then want its heap flat, which takes up to 13 idle minutes")
 	flag.StringVar(&opts.binary, "binary", "", "berth binary to run in place of bin/berth, such as one built with -race")
 	flag.Parse()
 	if opts.duration <= 0 || opts.faultInterval <= 0 || flag.NArg() > 0 {
@@ -93,5 +93,5 @@ func (w *world) endure(ctx context.Context, opts options, length time.Duration) 
 		sizes = append(sizes, now)
 		log.Printf("the leader has bound %d pods, and has %v", w.tally.bound-before, now)
 	}
-	return waitFlat(ctx, leader, sizes[0])
+	return waitFlat(ctx, leader, sizes[0], opts.pods > 0)
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log"
+	"time"
 
 	"github.com/berth-scheduler/berth/test/harness"
 )
@@ -14,6 +16,10 @@ const (
 	heapSlackMiB   = 8
 	goroutineSlack = 20
 )
+
+// eventMemory is how long client-go may keep an event that it has sent, to count repeats.
+// Until then the heap holds something for each recent pod, leak or no leak.
+const eventMemory = 12 * time.Minute
 
 type size struct{ goroutines, heapMiB float64 }
 
@@ -39,13 +45,24 @@ func measure(ctx context.Context, leader *harness.Scheduler) (size, error) {
 	return s, nil
 }
 
-// waitFlat allows time for lookups and writes in flight to end.
-func waitFlat(ctx context.Context, leader *harness.Scheduler, first size) error {
-	return harness.Poll(ctx, "the leader to shrink back", func() error {
+// waitFlat waits for an idle leader to shrink back to an earlier size.
+func waitFlat(ctx context.Context, leader *harness.Scheduler, first size, judgeHeap bool) error {
+	ctx, cancel := context.WithTimeout(ctx, eventMemory+time.Minute)
+	defer cancel()
+	for {
 		now, err := measure(ctx, leader)
-		if err == nil && (now.goroutines > first.goroutines+goroutineSlack || now.heapMiB > first.heapMiB+heapSlackMiB) {
-			return fmt.Errorf("it grew from %v to %v", first, now)
+		if err != nil {
+			return err
 		}
-		return err
-	})
+		if now.goroutines <= first.goroutines+goroutineSlack && (!judgeHeap || now.heapMiB <= first.heapMiB+heapSlackMiB) {
+			log.Printf("flat: from %v to %v", first, now)
+			return nil
+		}
+		log.Printf("waiting for the idle leader to shrink: %v", now)
+		select {
+		case <-ctx.Done():
+			return fmt.Errorf("the leader grew from %v to %v", first, now)
+		case <-time.After(25 * time.Second):
+		}
+	}
 }
