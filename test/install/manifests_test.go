@@ -1,6 +1,7 @@
 package install
 
 import (
+	"errors"
 	"flag"
 	"os"
 	"path/filepath"
@@ -70,7 +71,7 @@ func wantPodAdmitted(t *testing.T, env *harness.Env) (pod *v1.Pod) {
 	template.Name, template.Namespace = "berth", Namespace
 	env.Eventually("the standard to be enforced", func() error {
 		if _, err := Admit(t, env, harness.Pod("unrestricted", harness.In(Namespace))); err == nil {
-			return os.ErrPermission
+			return errors.New("an unrestricted pod is admitted")
 		}
 		return nil
 	})

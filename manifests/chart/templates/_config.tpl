@@ -17,11 +17,8 @@ ca-{{ regexReplaceAll "[^A-Za-z0-9.-]" . "_" }}.pem
 {{/* The KubeSchedulerConfiguration: the `config` value, completed from the other values. */}}
 {{- define "berth.config" -}}
 {{- $config := deepCopy (.Values.config | default dict) -}}
-{{- if kindIs "string" $config -}}
-  {{- $config = fromYaml $config -}}
-  {{- if ne (toString $config.kind) "KubeSchedulerConfiguration" -}}
-    {{- fail (printf "config must be one KubeSchedulerConfiguration and nothing else: %s" ($config.Error | default (printf "its first document has kind %v" $config.kind))) -}}
-  {{- end -}}
+{{- if kindIs "string" .Values.config -}}
+  {{- $config = include "berth.onlyDocument" .Values.config | fromYaml -}}
 {{- end -}}
 {{- $config = merge $config (dict "apiVersion" "kubescheduler.config.k8s.io/v1" "kind" "KubeSchedulerConfiguration") -}}
 
@@ -93,5 +90,20 @@ ca-{{ regexReplaceAll "[^A-Za-z0-9.-]" . "_" }}.pem
       {{- if eq (toString .name) "Coscheduling" }}true{{ end -}}
     {{- end -}}
   {{- end -}}
+{{- end -}}
+{{- end -}}
+
+{{/* The one document of a configuration file. fromYaml alone would drop any after the first. */}}
+{{- define "berth.onlyDocument" -}}
+{{- $kinds := list -}}
+{{- range regexSplit "(?m)^---" . -1 -}}
+  {{- with fromYaml . -}}
+    {{- if .Error }}{{ fail (printf "config must be a map, or a file's text (--set-file config=FILE): %s" .Error) }}{{ end -}}
+    {{- $kinds = append $kinds (toString .kind) -}}
+    {{- toYaml . -}}
+  {{- end -}}
+{{- end -}}
+{{- if ne (join "," $kinds) "KubeSchedulerConfiguration" -}}
+  {{- fail (printf "config must be one KubeSchedulerConfiguration and nothing else, but its documents are %v" $kinds) -}}
 {{- end -}}
 {{- end -}}
