@@ -11,6 +11,9 @@ import (
 const (
 	// longestBackoff bounds how long room stays unnoticed, unless the first backoff is set higher.
 	longestBackoff = 8 * time.Second
+	// backoffPerWaiter raises that bound for a gang that got far. The queue weighs each release
+	// against every other, and a busy cluster would otherwise have it do so all the time.
+	backoffPerWaiter = 20 * time.Millisecond
 	// idleRetry is for what no event announces, such as an extender's change of mind.
 	idleRetry = time.Minute
 )
@@ -49,7 +52,8 @@ func (s *setback) retryAt() time.Time {
 func (c *coordinator) rest(g *gang, cause string) {
 	s := &g.setback
 	first := seconds(g.profile.args.PodGroupBackoffSeconds)
-	s.cause, s.at, s.backoff = cause, c.now(), max(first, min(2*s.backoff, longestBackoff))
+	longest := max(longestBackoff, time.Duration(g.count[waiting])*backoffPerWaiter)
+	s.cause, s.at, s.backoff = cause, c.now(), max(first, min(2*s.backoff, longest))
 	s.count++
 	for _, m := range g.members {
 		if needsNeighbours(m.pod) || len(m.pod.Spec.TopologySpreadConstraints) > 0 {
