@@ -38,9 +38,9 @@ func (l Load) IdleCores() float64 {
 	return float64(max(0, l.maxMilliCPU-l.milliCPU)) / 1000
 }
 
-// fillWith is the share of the scarcer resource that is requested once the pod is there.
-func (l Load) fillWith(p *Pod) float64 {
-	cpu := float64(l.milliCPU+p.milliCPU) / float64(max(1, l.maxMilliCPU))
-	memory := float64(l.memory+p.memory) / float64(max(1, l.maxMemory))
-	return min(1, max(cpu, memory))
+// fillWith is the share of the scarcer resource that is requested once that many such pods are there.
+func (l Load) fillWith(p *Pod, pods int64) float64 {
+	cpu := float64(l.milliCPU+pods*p.milliCPU) / float64(max(1, l.maxMilliCPU))
+	memory := float64(l.memory+pods*p.memory) / float64(max(1, l.maxMemory))
+	return max(cpu, memory)
 }

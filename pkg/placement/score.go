@@ -50,14 +50,20 @@ func (p *Pod) packing(load Load) float64 {
 		fillShare = 0.6
 		// Below this fill a node is better drained, so its pins lose their pull.
 		worthKeeping = 0.5
+		// A new pin is worth most where this many such pods can share it. Filling the tightest
+		// gaps instead would pin a node for each pod.
+		sharers = 4
 	)
-	fill := load.fillWith(p)
-	rating := fillShare * fill
+	fill := min(1, load.fillWith(p, 1))
 	if load.Pins > 0 {
 		kept := min(1, fill/worthKeeping)
-		rating += (1 - fillShare) * kept * kept
+		return fillShare*fill + (1-fillShare)*kept*kept
 	}
-	return rating
+	room := int64(1)
+	for room < sharers && load.fillWith(p, room+1) <= 1 {
+		room++
+	}
+	return fillShare * fill * float64(sharers+room) / (2 * sharers)
 }
 
 func (p *Pod) architectureScore(n *Node, points int) int64 {

@@ -40,6 +40,7 @@ func TestPackingOrder(t *testing.T) {
 		"pinned before a busier free node":  {cores(9, 16, 2), cores(13, 16, 0)},
 		"not a huge node for its one pin":   {cores(8, 16, 0), cores(1, 96, 1)},
 		"not an underused node for its pin": {cores(8, 16, 0), cores(2, 16, 1)},
+		"room to share before a tight gap":  {cores(12, 16, 0), cores(15, 16, 0)},
 		"small before large, when empty":    {cores(0, 4, 0), cores(0, 64, 0)},
 	} {
 		if better, worse := pod.Score(newNode(), tc.better), pod.Score(newNode(), tc.worse); better <= worse {

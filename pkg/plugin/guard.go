@@ -11,9 +11,11 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	utilfeature "k8s.io/apiserver/pkg/util/feature"
 	corelisters "k8s.io/client-go/listers/core/v1"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/features"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/defaultpreemption"
 	"k8s.io/kubernetes/pkg/scheduler/framework/preemption"
@@ -61,7 +63,8 @@ func (g *guard) attach() error {
 	if !enabled || g.Interface != nil {
 		return nil
 	}
-	if profile, ok := g.handle.(framework.Framework); ok && slices.Contains(profile.PodGroupPostFilterPlugins(), fwk.PodGroupPostFilterPlugin(live)) {
+	if profile, ok := g.handle.(framework.Framework); ok && utilfeature.DefaultFeatureGate.Enabled(features.GenericWorkload) &&
+		slices.Contains(profile.PodGroupPostFilterPlugins(), fwk.PodGroupPostFilterPlugin(live)) {
 		return errors.New("PodGroup preemption cannot spare protected pods: disable DefaultPreemption under plugins.podGroupPostFilter")
 	}
 	g.Interface, live.Evaluator.Interface = live.Evaluator.Interface, g

@@ -28,7 +28,8 @@ func describeStatus(s *fwk.Status) string { return fmt.Sprint(s.Code(), s.Plugin
 
 func (w *world) judge(pod *v1.Pod) verdicts {
 	v := verdicts{state: framework.NewCycleState(), refusals: map[string]string{}, plugins: sets.New[string]()}
-	named, status, _ := w.profile.RunPreFilterPlugins(w.ctx, v.state, pod)
+	named, status, narrowers := w.profile.RunPreFilterPlugins(w.ctx, v.state, pod)
+	v.plugins = v.plugins.Union(narrowers)
 	w.must(status.AsError())
 	berth := plugin.Of(w.profile)
 	w.must(berth.AfterPreFilters(w.ctx, v.state, pod).AsError())
@@ -36,12 +37,14 @@ func (w *world) judge(pod *v1.Pod) verdicts {
 	w.must(err)
 	byTier := map[int][]fwk.NodeInfo{}
 	for _, node := range nodes {
-		if !named.AllNodes() && !named.NodeNames.Has(node.Node().Name) {
-			v.plugins.Insert("NodeAffinity")
-		} else if status := w.profile.RunFilterPluginsWithNominatedPods(w.ctx, v.state, pod, node); !status.IsSuccess() {
+		nominated := node.Node().Name == pod.Status.NominatedNodeName
+		if !nominated && !named.AllNodes() && !named.NodeNames.Has(node.Node().Name) {
+			continue
+		}
+		if status := w.profile.RunFilterPluginsWithNominatedPods(w.ctx, v.state, pod, node); !status.IsSuccess() {
 			v.refusals[node.Node().Name] = describeStatus(status)
 			v.plugins.Insert(status.Plugin())
-		} else if node.Node().Name == pod.Status.NominatedNodeName {
+		} else if nominated {
 			byTier[-1] = []fwk.NodeInfo{node}
 		} else {
 			tier := berth.Cycle(v.state, pod).Tier(node)

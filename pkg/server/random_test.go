@@ -95,7 +95,7 @@ var neighbourTraits = []func(*world, *st.PodWrapper){
 		p.PodAntiAffinityIn("app", v1.LabelHostname, []string{"api"}, pick(w, st.PodAntiAffinityWithRequiredReq, st.PodAntiAffinityWithPreferredReq))
 	},
 	func(w *world, p *st.PodWrapper) {
-		p.NodeAffinityIn("", []string{pick(w, w.nodes...).Name}, st.NodeSelectorTypeMatchFields)
+		p.NodeAffinityIn(metav1.ObjectNameField, []string{pick(w, w.nodes...).Name}, st.NodeSelectorTypeMatchFields)
 	},
 }
 

@@ -3,7 +3,6 @@ package server
 
 import (
 	"context"
-	"slices"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -13,7 +12,6 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler"
 	"k8s.io/kubernetes/pkg/scheduler/apis/config"
-	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 	"k8s.io/kubernetes/pkg/scheduler/profile"
 	"k8s.io/utils/clock"
@@ -50,10 +48,9 @@ func NewScheduler(ctx context.Context, cfg *config.KubeSchedulerConfiguration, c
 		},
 		coscheduling.Name: coscheduling.Factory(cluster.PodGroups),
 	}
-	profiles := withoutPodGroupPreemption(cfg.Profiles)
 	sched, err := scheduler.New(ctx, cluster.Client, cluster.Informers, cluster.Dynamic, cluster.Recorders, append([]scheduler.Option{
 		scheduler.WithComponentConfigVersion(cfg.APIVersion),
-		scheduler.WithProfiles(profiles...),
+		scheduler.WithProfiles(cfg.Profiles...),
 		scheduler.WithFrameworkOutOfTreeRegistry(registry),
 		scheduler.WithPercentageOfNodesToScore(cfg.PercentageOfNodesToScore),
 		scheduler.WithPodInitialBackoffSeconds(cfg.PodInitialBackoffSeconds),
@@ -69,7 +66,7 @@ func NewScheduler(ctx context.Context, cfg *config.KubeSchedulerConfiguration, c
 	if cfg.PercentageOfNodesToScore != nil {
 		options.PercentageOfNodesToScore = *cfg.PercentageOfNodesToScore
 	}
-	for _, p := range profiles {
+	for _, p := range cfg.Profiles {
 		if berth := plugin.Of(sched.Profiles[p.SchedulerName]); berth != nil {
 			berth.SearchedByTier()
 			options.Profiles = append(options.Profiles, selection.Profile{Policy: policy{berth}, Config: p})
@@ -87,22 +84,4 @@ type policy struct{ *plugin.Plugin }
 
 func (p policy) Rank(ctx context.Context, state fwk.CycleState, pod *v1.Pod) (selection.Ranking, *fwk.Status) {
 	return p.Cycle(state, pod), p.AfterPreFilters(ctx, state, pod)
-}
-
-// withoutPodGroupPreemption closes, in profiles that have Berth, the one path on which upstream
-// evicts without asking whether a pod may be.
-func withoutPodGroupPreemption(profiles []config.KubeSchedulerProfile) []config.KubeSchedulerProfile {
-	closed := make([]config.KubeSchedulerProfile, len(profiles))
-	for i := range profiles {
-		profiles[i].DeepCopyInto(&closed[i])
-		plugins := closed[i].Plugins
-		if plugins != nil && (slices.Contains(plugins.Names(), plugin.Name) || lists(plugins.MultiPoint, plugin.Name)) {
-			plugins.PodGroupPostFilter.Disabled = append(plugins.PodGroupPostFilter.Disabled, config.Plugin{Name: names.DefaultPreemption})
-		}
-	}
-	return closed
-}
-
-func lists(set config.PluginSet, name string) bool {
-	return slices.ContainsFunc(set.Enabled, func(p config.Plugin) bool { return p.Name == name })
 }
