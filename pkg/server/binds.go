@@ -2,10 +2,15 @@ package server
 
 import (
 	"context"
+	"errors"
+	"net/http"
 	"sync/atomic"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler"
@@ -75,7 +80,29 @@ func (f limitedBinds) RunBindPlugins(ctx context.Context, state fwk.CycleState, 
 		return fwk.AsStatus(err)
 	}
 	defer f.limit.release()
-	return f.Framework.RunBindPlugins(ctx, state, pod, node)
+	status := f.Framework.RunBindPlugins(ctx, state, pod, node)
+	if status.Code() == fwk.Error && !isRefusal(status.AsError()) && f.tookEffect(ctx, pod, node) {
+		return nil
+	}
+	return status
+}
+
+// isRefusal reports whether the API server said that it did not carry a request out.
+func isRefusal(err error) bool {
+	refusal, ok := errors.AsType[*apierrors.StatusError](err)
+	return ok && refusal.Status().Code < http.StatusInternalServerError
+}
+
+// tookEffect settles a bind whose answer was lost. The pod keeps its room until the API server
+// tells, since the watch that would is likely down too.
+func (f limitedBinds) tookEffect(ctx context.Context, pod *v1.Pod, node string) bool {
+	bound := false
+	_ = wait.PollUntilContextCancel(ctx, time.Second, true, func(ctx context.Context) (bool, error) {
+		live, err := f.ClientSet().CoreV1().Pods(pod.Namespace).Get(ctx, pod.Name, metav1.GetOptions{})
+		bound = err == nil && live.UID == pod.UID && live.Spec.NodeName == node
+		return err == nil || apierrors.IsNotFound(err), nil
+	})
+	return bound
 }
 
 // WillWaitOnPermit only decides whether a waiting pod's node is published as its nomination. That

@@ -2,18 +2,26 @@ package server
 
 import (
 	"context"
+	"fmt"
+	"io"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/kubernetes/fake"
+	clienttesting "k8s.io/client-go/testing"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/profile"
+	st "k8s.io/kubernetes/pkg/scheduler/testing"
 )
 
 // slowBinder answers one bind for each value sent to done.
@@ -53,6 +61,45 @@ func TestBindsInFlightAreBounded(t *testing.T) {
 			t.Errorf("afterwards: %d binds, next pod taken = %t, busy = %t", got, popped.Load(), limit.busy())
 		}
 	})
+}
+
+// failingBinder reports an error, whatever became of the bind.
+type failingBinder struct {
+	framework.Framework
+	client kubernetes.Interface
+	err    error
+}
+
+func (b failingBinder) ClientSet() kubernetes.Interface { return b.client }
+
+func (b failingBinder) RunBindPlugins(context.Context, fwk.CycleState, *v1.Pod, string) *fwk.Status {
+	return fwk.AsStatus(fmt.Errorf("running Bind plugin: %w", b.err))
+}
+
+func TestABindWhoseAnswerIsLostIsSettled(t *testing.T) {
+	for name, tc := range map[string]struct {
+		err       error
+		liveNode  string
+		wantBound bool
+	}{
+		"took effect":        {io.ErrUnexpectedEOF, "node", true},
+		"timed out, but did": {apierrors.NewTimeoutError("slow", 0), "node", true},
+		"did not":            {io.ErrUnexpectedEOF, "", false},
+		"bound elsewhere":    {io.ErrUnexpectedEOF, "other", false},
+		"refused":            {apierrors.NewBadRequest("no"), "node", false},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			pod := st.MakePod().Namespace("default").Name("pod").UID("pod").Node(tc.liveNode).Obj()
+			client, back := fake.NewSimpleClientset(pod), time.Now().Add(time.Minute)
+			client.PrependReactor("get", "pods", func(clienttesting.Action) (bool, runtime.Object, error) {
+				return time.Now().Before(back), nil, io.ErrUnexpectedEOF
+			})
+			binds := limitedBinds{Framework: failingBinder{client: client, err: tc.err}, limit: newBindLimit()}
+			if status := binds.RunBindPlugins(t.Context(), nil, pod, "node"); status.IsSuccess() != tc.wantBound {
+				t.Errorf("%s: status %v", name, status)
+			}
+		})
+	}
 }
 
 func TestScheduledEventsWaitForABurstAndNoneIsLost(t *testing.T) {

@@ -2,12 +2,12 @@ package server
 
 import (
 	"context"
-	"sync"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/dynamic/dynamicinformer"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/events"
@@ -18,7 +18,6 @@ import (
 	"k8s.io/kubernetes/cmd/kube-scheduler/app/options"
 	"k8s.io/kubernetes/pkg/scheduler"
 	"k8s.io/kubernetes/pkg/scheduler/apis/config"
-	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	"github.com/berth-scheduler/berth/pkg/coscheduling"
 	"github.com/berth-scheduler/berth/pkg/gate"
@@ -47,7 +46,18 @@ func Run(ctx context.Context, opts *options.Options) error {
 	if err := checkRights(ctx, cc.Client, rights); err != nil {
 		return err
 	}
-	startWhenLeading(ctx, sched, duties)
+	metadataClient, err := metadata.NewForConfig(cc.KubeConfig)
+	if err != nil {
+		return err
+	}
+	whenLeading(sched, func() {
+		if cc.LeaderElection != nil {
+			catchUp(ctx, sched, metadataClient)
+		}
+		for _, d := range duties {
+			go d.run(ctx)
+		}
+	})
 
 	stopped := make(chan error, 1)
 	go func() { stopped <- app.Run(ctx, cc, sched) }()
@@ -145,20 +155,5 @@ func resolverFor(sched *scheduler.Scheduler, profiles []config.KubeSchedulerProf
 			return own
 		}
 		return first
-	}
-}
-
-// startWhenLeading relies on the scheduler asking for its first pod only once it leads and its
-// caches are full. Upstream has no hook for that moment.
-func startWhenLeading(ctx context.Context, sched *scheduler.Scheduler, duties []duty) {
-	start := sync.OnceFunc(func() {
-		for _, d := range duties {
-			go d.run(ctx)
-		}
-	})
-	next := sched.NextEntity
-	sched.NextEntity = func(logger klog.Logger) (framework.QueuedEntityInfo, error) {
-		start()
-		return next(logger)
 	}
 }
