@@ -18,24 +18,24 @@ import (
 	"github.com/berth-scheduler/berth/test/harness"
 )
 
-// kubeconfigWithHook leads to the API server through a proxy that calls hook before each request.
-func kubeconfigWithHook(t *testing.T, env *harness.Env, hook func(*http.Request)) string {
+// hookedProxy leads to the API server, and calls hook before each request.
+func hookedProxy(t *testing.T, env *harness.Env, hook func(*http.Request)) (server *httptest.Server, kubeconfig string) {
 	t.Helper()
 	target, err := url.Parse(env.Config.Host)
 	env.Must(err)
 	transport, err := rest.TransportFor(env.Config)
 	env.Must(err)
-	server := httptest.NewServer(&httputil.ReverseProxy{Transport: transport, Rewrite: func(r *httputil.ProxyRequest) {
+	server = httptest.NewServer(&httputil.ReverseProxy{Transport: transport, Rewrite: func(r *httputil.ProxyRequest) {
 		hook(r.In)
 		r.SetURL(target)
 	}})
 	t.Cleanup(server.Close)
-	path, err := env.WriteFile("kubeconfig", fmt.Appendf(nil, `
+	kubeconfig, err = env.WriteFile("kubeconfig", fmt.Appendf(nil, `
 clusters: [{name: proxy, cluster: {server: %q}}]
 contexts: [{name: proxy, context: {cluster: proxy}}]
 current-context: proxy`, server.URL))
 	env.Must(err)
-	return path
+	return server, kubeconfig
 }
 
 // The victim gains its protection after it was chosen: as Berth's first request about it is on its way.
@@ -50,11 +50,12 @@ func TestProtectionGainedDuringPreemptionHolds(t *testing.T) {
 			t.Error(err)
 		}
 	})
-	env.StartBerth(harness.SchedulerOptions{Kubeconfig: kubeconfigWithHook(t, env, func(r *http.Request) {
+	_, kubeconfig := hookedProxy(t, env, func(r *http.Request) {
 		if strings.Contains(r.URL.Path, "/pods/victim") {
 			protect()
 		}
-	})})
+	})
+	env.StartBerth(harness.SchedulerOptions{Kubeconfig: kubeconfig})
 
 	preemptor := env.Pod("preemptor", fillsNode, harness.Priority(100))
 	env.WaitPending(preemptor, "do-not-disrupt")
