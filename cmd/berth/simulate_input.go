@@ -4,8 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
+	"sync"
 
+	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
+	"k8s.io/klog/v2"
 
 	"github.com/berth-scheduler/berth/pkg/simulate"
 	"github.com/berth-scheduler/berth/pkg/simulate/input"
@@ -19,7 +23,11 @@ type simulationFlags struct {
 	options simulate.Options
 }
 
+// silenceLog keeps the scheduler's libraries, some of which log globally, off standard error.
+var silenceLog = sync.OnceFunc(func() { klog.SetLogger(logr.Discard()) })
+
 func (f *simulationFlags) addTo(cmd *cobra.Command) {
+	cmd.PreRun = func(*cobra.Command, []string) { silenceLog() }
 	f.cluster.addTo(cmd)
 	f.output.addTo(cmd)
 	flags := cmd.Flags()
@@ -54,7 +62,8 @@ func (f *simulationFlags) read(cmd *cobra.Command, live bool, progress *progress
 	if err := objects.ReadFiles(f.files); err != nil {
 		return nil, err
 	}
-	if len(objects.Objects) == 0 {
+	// An empty pipe from a failed helm template must not pass for a release that fits.
+	if len(f.files.Paths) > 0 && !slices.ContainsFunc(objects.Objects, func(o *input.Object) bool { return o.Source != "" }) {
 		return nil, errors.New("the input has no node, pod or workload: give what kubectl get -o yaml or helm template prints")
 	}
 	return objects, nil

@@ -12,6 +12,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/util/workqueue"
 	kjson "sigs.k8s.io/json"
 )
@@ -108,7 +109,7 @@ func (it item) decode(namespace string) decoded {
 	kind, known := kindOf(head.GroupVersionKind())
 	switch {
 	case !known:
-		return decoded{kind: head.Kind, skipped: true}
+		return skip(head.TypeMeta)
 	case kind.GroupVersionKind == head.GroupVersionKind() || head.APIVersion == "ray.io/v1alpha1":
 		return kind.decode(it.json, namespace)
 	}
@@ -117,6 +118,21 @@ func (it item) decode(namespace string) decoded {
 		return decoded{err: fault}
 	}
 	return decoded{kind: head.Kind, skipped: true, notes: []string{fault.Error() + "."}}
+}
+
+// skip passes over a kind, unless it is one of Kubernetes' own misspelt.
+func skip(meta metav1.TypeMeta) decoded {
+	result, gvk := decoded{kind: meta.Kind, skipped: true}, meta.GroupVersionKind()
+	if !scheme.Scheme.IsVersionRegistered(gvk.GroupVersion()) || scheme.Scheme.Recognizes(gvk) {
+		return result
+	}
+	for _, kind := range Kinds {
+		if strings.EqualFold(kind.Kind, strings.Trim(meta.Kind, " .")) {
+			return decoded{err: fmt.Errorf("there is no kind %q: write %s", meta.Kind, kind.Kind)}
+		}
+	}
+	result.notes = []string{fmt.Sprintf("%s has no kind %q that Berth knows; check its spelling.", meta.APIVersion, meta.Kind)}
+	return result
 }
 
 func (it item) decodeList(array []byte, implied metav1.TypeMeta) decoded {

@@ -98,6 +98,9 @@ func (s *Set) Read(name string, r io.Reader, namespace string) error {
 		}
 		items = append(items, item{json: doc.JSON, source: fmt.Sprintf("%s: document %d", name, doc.Number)})
 	}
+	if len(items) == 0 {
+		s.Note("%s is empty.", name)
+	}
 	return s.addItems(items, namespace, 0)
 }
 

@@ -70,7 +70,8 @@ func TestReadFaults(t *testing.T) {
 		strings.Replace(podA, "name: a", "name: a, annotations: {k: on}", 1):           "metadata.annotations: got bool, want string: put the value in quotes",
 		strings.Replace(podA, "cpu: 2", "cpu: '1e-2000000000'", 1):                     "if 1e-2000000000 is a quantity, it is out of range",
 		`{"apiVersion":"v1","kind":"Node","status":{"capacity":{"cpu":1e2000000000}}}`: "out of range",
-		"[[[[[[]]]]]]": "nested more than 4 deep",
+		"apiVersion: batch/v1\nkind: job\n":                                            `there is no kind "job": write Job`,
+		"[[[[[[]]]]]]":                                                                 "nested more than 4 deep",
 	} {
 		var s Set
 		if err := s.Read("f", strings.NewReader(text), ""); err == nil || !strings.Contains(err.Error(), want) {

@@ -69,17 +69,37 @@ func (k Kind) list(ctx context.Context, client rest.Interface) ([]metav1.Object,
 		if err != nil {
 			return nil, err
 		}
-		page := &metav1.List{}
-		return page, json.Unmarshal(data, page)
+		return k.decodePage(data)
 	})
 	var values []metav1.Object
 	err := pages.EachListItem(ctx, metav1.ListOptions{}, func(item runtime.Object) error {
-		if custom, ok := item.(*runtime.Unknown); ok {
-			values = append(values, k.New())
-			return json.Unmarshal(custom.Raw, values[len(values)-1])
+		if custom, ok := item.(customObject); ok {
+			values = append(values, custom.value)
+		} else {
+			values = append(values, item.(metav1.Object))
 		}
-		values = append(values, item.(metav1.Object))
 		return nil
 	})
 	return values, err
+}
+
+// customObject carries a custom resource through the pager, which takes only runtime objects.
+type customObject struct {
+	*runtime.Unknown
+	value metav1.Object
+}
+
+func (k Kind) decodePage(data []byte) (*metav1.List, error) {
+	page := &metav1.List{}
+	if err := json.Unmarshal(data, page); err != nil {
+		return nil, err
+	}
+	for i, item := range page.Items {
+		value := k.New()
+		if err := json.Unmarshal(item.Raw, value); err != nil {
+			return nil, err
+		}
+		page.Items[i].Object = customObject{Unknown: &runtime.Unknown{}, value: value}
+	}
+	return page, nil
 }
