@@ -39,7 +39,7 @@ func TestSameArchitecture(t *testing.T) {
 					return
 				}
 				c.pass(time.Millisecond) // The next architecture needs no backoff.
-				c.wantBoundTo("gang", tt.want)
+				c.wantBoundTo(tt.want)
 			})
 		})
 	}
@@ -53,7 +53,7 @@ func TestPreferredArchitectureIsTriedFirst(t *testing.T) {
 		c.addGroup("gang", 2, sameArchitecture)
 		c.addPods("gang", 2, of("gang"))
 		c.pass(time.Second)
-		c.wantBoundTo("gang", map[string]int{"arm": 2})
+		c.wantBoundTo(map[string]int{"arm": 2})
 	})
 }
 
@@ -67,7 +67,7 @@ func TestBoundMembersDecideTheArchitecture(t *testing.T) {
 			c.addPods("gang", 2, of("gang"), func(pod *v1.Pod) { pod.Status.NominatedNodeName = "amd-0" })
 		})
 		c.pass(soon)
-		c.wantBoundTo("gang", map[string]int{"arm": 2})
+		c.wantBoundTo(map[string]int{"arm": 2})
 
 		want := &Description{Name: "gang", MinMember: 2, Members: 3, Placed: 2, SameArchitecture: true, Architecture: "arm64"}
 		if diff := cmp.Diff(want, c.plugin.Describe(&c.pods("gang")[0])); diff != "" {
@@ -75,7 +75,7 @@ func TestBoundMembersDecideTheArchitecture(t *testing.T) {
 		}
 		c.addNodes("new", 1, harness.Arm)
 		c.pass(soon)
-		c.wantBoundTo("gang", map[string]int{"arm": 2, "new": 1})
+		c.wantBoundTo(map[string]int{"arm": 2, "new": 1})
 	})
 }
 
@@ -85,6 +85,6 @@ func TestOtherGangsMaySpanArchitectures(t *testing.T) {
 		c.addNodes("arm", 1, harness.Arm)
 		c.addGang("gang", 2)
 		c.pass(soon)
-		c.wantBoundTo("gang", map[string]int{"amd": 1, "arm": 1})
+		c.wantBoundTo(map[string]int{"amd": 1, "arm": 1})
 	})
 }

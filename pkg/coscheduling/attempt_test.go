@@ -18,7 +18,7 @@ func TestBindsWholeOnceThereIsRoom(t *testing.T) {
 		"a node is added":  func(c *cluster) { c.addNodes("new", 1) },
 		"a pod is deleted": func(c *cluster) { c.deletePods("other") },
 		"minMember is lowered": func(c *cluster) {
-			group := c.group("gang")
+			group := c.group()
 			group.Spec.MinMember = 3
 			_, err := c.groups.SchedulingV1alpha1().PodGroups(namespace).Update(c.t.Context(), group, metav1.UpdateOptions{})
 			c.must(err)
@@ -34,7 +34,7 @@ func TestBindsWholeOnceThereIsRoom(t *testing.T) {
 				c.wantPending("gang", `PodGroup "gang"`, "4 members", "Insufficient cpu")
 				makeRoom(c)
 				c.pass(soon)
-				c.wantBound("gang", int(c.group("gang").Spec.MinMember))
+				c.wantBound("gang", int(c.group().Spec.MinMember))
 			})
 		})
 	}

@@ -256,8 +256,8 @@ func (c *cluster) addGang(name string, size int, opts ...harness.PodOption) {
 	c.addPods(name, size, append(opts, of(name))...)
 }
 
-func (c *cluster) group(name string) *v1alpha1.PodGroup {
-	group, err := c.groups.SchedulingV1alpha1().PodGroups(namespace).Get(c.t.Context(), name, metav1.GetOptions{})
+func (c *cluster) group() *v1alpha1.PodGroup {
+	group, err := c.groups.SchedulingV1alpha1().PodGroups(namespace).Get(c.t.Context(), "gang", metav1.GetOptions{})
 	c.must(err)
 	return group
 }
@@ -313,10 +313,10 @@ func (c *cluster) wantBound(prefix string, want int) {
 	}
 }
 
-func (c *cluster) wantBoundTo(prefix string, want map[string]int) {
+func (c *cluster) wantBoundTo(want map[string]int) {
 	c.t.Helper()
-	if diff := cmp.Diff(want, c.boundTo(prefix)); diff != "" {
-		c.t.Fatalf("nodes of %q (-want +got):\n%s\n%s", prefix, diff, c)
+	if diff := cmp.Diff(want, c.boundTo("gang")); diff != "" {
+		c.t.Fatalf("the gang's nodes (-want +got):\n%s\n%s", diff, c)
 	}
 }
 

@@ -117,7 +117,7 @@ func TestStatusFollowsTheMembers(t *testing.T) {
 		for i, step := range steps {
 			step.do()
 			c.pass(soon)
-			got := c.group("gang").Status
+			got := c.group().Status
 			if diff := cmp.Diff(step.want, got, cmpopts.IgnoreFields(want{}, "ScheduleStartTime")); diff != "" {
 				c.t.Fatalf("%s (-want +got):\n%s", step.name, diff)
 			}
@@ -132,7 +132,7 @@ func TestAnotherSchedulersStatusIsLeftAlone(t *testing.T) {
 	inCluster(t, multiPoint, func(c *cluster) {
 		c.addGang("gang", 2, harness.Stock)
 		c.pass(soon)
-		if phase := c.group("gang").Status.Phase; phase != "" {
+		if phase := c.group().Status.Phase; phase != "" {
 			c.t.Errorf("phase is %q", phase)
 		}
 	})

@@ -20,11 +20,16 @@ const (
 // softTierPoints stay below a stated preference in all, since that is what they must yield to.
 var softTierPoints = [...]int64{TierPlain: 36, TierUnstable: 14, TierReserved: 6, TierReservedUnstable: 0}
 
+// RanksWithinTier reports whether Score can be other than zero.
+func (p *Pod) RanksWithinTier() bool {
+	return p.Packs || p.SoftTiers || !p.Stock() && len(p.rules.PreferredArchitectures) > 0
+}
+
 // Score ranks nodes within one tier, or across tiers for a pod with SoftTiers. Load is read only if
 // the pod Packs.
 func (p *Pod) Score(n *Node, load Load) int64 {
 	switch {
-	case p.Stock():
+	case !p.RanksWithinTier():
 		return 0
 	case p.SoftTiers:
 		return softTierPoints[p.Tier(n)] + p.architectureScore(n, 3)

@@ -83,7 +83,7 @@ func TestLoadOf(t *testing.T) {
 	oneCore := requesting(v1.ResourceCPU, "1")
 	info := framework.NewNodeInfo(
 		newPod(oneCore), newPod(oneCore, undisturbed),
-		newPod(annotated(DoNotDisrupt, "2h"), startedAgo(time.Hour)), newPod(annotated(DoNotDisrupt, "1m"), startedAgo(time.Hour)),
+		newPod(annotated(DoNotDisrupt, "2h"), startedAgo(time.Hour)), newPod(annotated(DoNotDisrupt, "1m"), startedAgo(2*time.Minute)),
 	)
 	info.SetNode(newNode(offering(v1.ResourceCPU, "8")).Object)
 	if got := LoadOf(info, now); got.Pins != 2 || got.IdleCores() != 6 || !got.Until.Equal(now.Add(time.Hour)) {

@@ -14,10 +14,12 @@ import (
 type nodeCache struct {
 	mutex   sync.RWMutex
 	entries map[string]nodeEntry
+	// byObject spares the hottest lookup the cache misses of reading a name.
+	byObject map[*v1.Node]*placement.Node
 }
 
 type nodeEntry struct {
-	facts      *placement.Node
+	object     *v1.Node
 	generation int64
 	load       *placement.Load
 }
@@ -30,11 +32,17 @@ func (pl *Plugin) Pinned(node fwk.NodeInfo) (bool, time.Time) {
 }
 
 func (c *nodeCache) facts(node *v1.Node) *placement.Node {
-	if facts := c.get(node.Name).facts; facts != nil && facts.Object == node {
+	c.mutex.RLock()
+	facts, known := c.byObject[node]
+	c.mutex.RUnlock()
+	if known {
 		return facts
 	}
-	facts := placement.NewNode(node)
-	c.update(node.Name, func(e *nodeEntry) { e.facts = facts })
+	facts = placement.NewNode(node)
+	c.update(node.Name, func(e *nodeEntry) {
+		delete(c.byObject, e.object)
+		e.object, c.byObject[node] = node, facts
+	})
 	return facts
 }
 
@@ -53,7 +61,7 @@ func (c *nodeCache) prune(nodes int) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	if len(c.entries) > 2*nodes {
-		c.entries = nil
+		c.entries, c.byObject = nil, nil
 	}
 }
 
@@ -67,7 +75,7 @@ func (c *nodeCache) update(name string, change func(*nodeEntry)) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	if c.entries == nil {
-		c.entries = map[string]nodeEntry{}
+		c.entries, c.byObject = map[string]nodeEntry{}, map[*v1.Node]*placement.Node{}
 	}
 	e := c.entries[name]
 	change(&e)

@@ -12,7 +12,8 @@ import (
 // Score ranks by packing and architecture, and by tier where the scheduler does not.
 func (pl *Plugin) Score(_ context.Context, state fwk.CycleState, pod *v1.Pod, node fwk.NodeInfo) (int64, *fwk.Status) {
 	p := pl.Cycle(state, pod).pod
-	if p.Stock() {
+	withinTier := pl.exactTiers && !state.IsPodGroupSchedulingCycle()
+	if p.Stock() || withinTier && !p.RanksWithinTier() {
 		return 0, nil
 	}
 	var load placement.Load
@@ -20,7 +21,7 @@ func (pl *Plugin) Score(_ context.Context, state fwk.CycleState, pod *v1.Pod, no
 		load = pl.nodes.load(node, pl.clock.Now)
 	}
 	n := pl.nodes.facts(node.Node())
-	if pl.exactTiers && !state.IsPodGroupSchedulingCycle() {
+	if withinTier {
 		return p.Score(n, load), nil
 	}
 	return p.ScoreAcrossTiers(n, load), nil

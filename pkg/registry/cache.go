@@ -67,7 +67,7 @@ func (c *Client) refresh(ctx context.Context, at source, with credential, last *
 	lookupFailures.WithLabelValues(string(next.Failure)).Inc()
 	klog.FromContext(ctx).V(2).Info("Image lookup failed", "image", at.ref, "class", string(next.Failure), "anonymous", with == anonymous)
 	if pause, ok := errors.AsType[*retryAfterError](err); ok {
-		c.pauses.Set(quota, pause)
+		_, _ = c.pauses.Set(quota, pause)
 	}
 	if at.mirrorOf != "" && (next.Failure == Timeout || next.Failure == Unreachable) {
 		c.deadMirrors.Set(at.ref.host, c.now().Add(deadMirrorPause))

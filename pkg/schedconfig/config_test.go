@@ -91,7 +91,7 @@ func TestRefusalsNameTheField(t *testing.T) {
 		"args for none":     {args("NodePorts", "{a: 1}"), "NodePorts takes no args"},
 		"upstream's field":  {args("NodeResourcesFit", "{scoringStrategy: {typ: x}}"), at + ".scoringStrategy.typ: unknown field"},
 		"upstream's value":  {args("NodeResourcesFit", "{scoringStrategy: {type: Most}}"), at + ".scoringStrategy.type: Unsupported value"},
-		"Berth's field":     {args("Berth", "{images: {unkown: Any}}"), "images.unkown"},
+		"Berth's field":     {args("Berth", "{images: {unknowns: Any}}"), "images.unknowns"},
 		"Berth's value":     {args("Berth", "{taints: {policy: Never}}"), "taints.policy"},
 		"Coscheduling's":    {args("Coscheduling", "{permitWaitingTimeSeconds: -1}"), "permitWaitingTimeSeconds"},
 	} {

@@ -9,8 +9,8 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 )
 
-// cacheObstacle names what makes the pod's verdicts depend on more than one node. If nothing does,
-// it gives "" and leaves the cycle ready to score single nodes.
+// cacheObstacle names what makes the pod's verdicts depend on more than one node. It gives "" if
+// nothing does.
 func (d *decision) cacheObstacle(ctx context.Context, spread *spreadSubject) string {
 	if d.extended {
 		return reasonExtender
@@ -25,40 +25,42 @@ func (d *decision) cacheObstacle(ctx context.Context, spread *spreadSubject) str
 		return names.InterPodAffinity
 	case len(d.pod.Spec.TopologySpreadConstraints) > 0 || spread != nil && d.profile.spread.plugin == nil:
 		return names.PodTopologySpread
-	}
-	return d.preScoreAlone(ctx, spread)
-}
-
-func (d *decision) preScoreAlone(ctx context.Context, spread *spreadSubject) string {
-	pod := d.pod
-	if spread != nil {
-		// PodTopologySpread would walk the whole cluster. It skips a pod that nothing selects.
-		anonymous := *pod
-		anonymous.Labels, anonymous.OwnerReferences = nil, nil
-		pod = &anonymous
-		if d.profile.podAffinity != nil && !d.profile.podAffinity.PreScore(ctx, d.state, d.pod, nil).IsSkip() {
-			return names.InterPodAffinity
-		}
-	}
-	if status := d.profile.RunPreScorePlugins(ctx, d.state, pod, nil); !status.IsSuccess() {
-		return reasonPreScore
-	}
-	skipped := d.state.GetSkipScorePlugins()
-	for name := range neighbourScores {
-		if d.profile.scores(name) && !skipped.Has(name) {
-			return name
-		}
+	case d.profile.podAffinity != nil && !d.profile.podAffinity.PreScore(ctx, d.state, d.pod, nil).IsSkip():
+		return names.InterPodAffinity
 	}
 	for _, name := range claimScores {
-		if d.profile.scores(name) && !d.state.GetSkipFilterPlugins().Has(name) {
+		if d.profile.scored.Has(name) && !d.state.GetSkipFilterPlugins().Has(name) {
 			return name
 		}
-		skipped.Insert(name)
 	}
 	return ""
 }
 
+// scoring is the outcome of PreScore for a class's first pod, which holds for all its pods.
+type scoring struct {
+	state   fwk.CycleState
+	scorers []scorer
+}
+
+func (d *decision) preScoreClass(ctx context.Context) (*scoring, error) {
+	// PodTopologySpread would walk the whole cluster, but skips a pod that nothing selects.
+	anonymous, state := *d.pod, d.state.Clone()
+	anonymous.Labels, anonymous.OwnerReferences = nil, nil
+	if status := d.profile.RunPreScorePlugins(ctx, state, &anonymous, nil); !status.IsSuccess() {
+		return nil, status.AsError()
+	}
+	skipped := state.GetSkipScorePlugins().Union(neighbourScores).Insert(claimScores...)
+	state.SetSkipScorePlugins(skipped)
+	return &scoring{state: state, scorers: without(d.profile.scorers, func(s scorer) bool { return skipped.Has(s.plugin.Name()) })}, nil
+}
+
 func (d *decision) chooseFromCache(ctx context.Context, c *class) (scheduler.ScheduleResult, error) {
+	if c.scoring == nil {
+		var err error
+		if c.scoring, err = d.preScoreClass(ctx); err != nil {
+			return scheduler.ScheduleResult{}, err
+		}
+	}
 	for tier := range c.tiers {
 		for more := true; more; more = len(c.tiers[tier].waiting) > 0 {
 			if err := d.evaluateWaiting(ctx, c, tier); err != nil {
@@ -109,24 +111,31 @@ func (d *decision) evaluateWaiting(ctx context.Context, c *class, tier int) erro
 
 func (d *decision) evaluate(ctx context.Context, c *class, at slot) error {
 	d.evaluated++
-	node := d.table.rows[at].info
-	if status := d.filterAlone(ctx, node); status.IsRejected() {
+	node, e := d.table.rows[at].info, c.entries[at]
+	filters := d.filtersFor(int(e.tier))
+	var key groupKey
+	if e.familiar {
+		filters, key = d.roomFilters, c.groups[e.ref].key
+	}
+	if status := d.filterAlone(ctx, filters, node); status.IsRejected() {
 		c.refuse(at, status)
 		return nil
 	} else if !status.IsSuccess() {
 		return filterError(status)
 	}
-	scores, status := d.profile.RunRawScorePlugins(ctx, d.state, d.pod, node)
-	if !status.IsSuccess() {
-		return status.AsError()
-	}
-	key := groupKey{spread: c.spread.keyOf(at, node)}
+	key.spread = c.spread.keyOf(at, node)
 	fit := candidate{slot: at, tiebreak: d.random.Uint32()}
-	for _, raw := range scores {
-		if i := slices.Index(relativeScores[:], raw.Name); i >= 0 {
-			key.relative[i] = raw.Score
-		} else {
-			fit.score += raw.Score * d.profile.weights[raw.Name]
+	for _, s := range c.scoring.scorers {
+		if e.familiar && s.relative >= 0 {
+			continue
+		}
+		switch score, status := s.plugin.Score(ctx, c.scoring.state, d.pod, node); {
+		case !status.IsSuccess():
+			return status.AsError()
+		case s.relative >= 0:
+			key.relative[s.relative] = score
+		default:
+			fit.score += score * s.weight
 		}
 	}
 	c.admit(key, fit)
@@ -160,9 +169,9 @@ func (d *decision) bestLeader(ctx context.Context, c *class, leaders []fwk.NodeI
 		return leaders[0].Node().Name, nil
 	}
 	if c.spread != nil {
-		if err := d.profile.spread.preScore(ctx, d.state, d.pod, c.spread.holders(d.table), leaders, min(fitting, d.sampleSize())); err != nil {
+		if err := d.profile.spread.preScore(ctx, c.scoring.state, d.pod, c.spread, leaders, min(fitting, d.sampleSize())); err != nil {
 			return "", err
 		}
 	}
-	return d.best(ctx, leaders)
+	return d.best(ctx, c.scoring.state, leaders)
 }

@@ -19,6 +19,8 @@ type class struct {
 	provisional []slot
 	// spread is nil unless the pods are spread by default.
 	spread *spreadCounts
+	// scoring is nil until the class is first scored from.
+	scoring *scoring
 }
 
 type verdict uint8
@@ -34,6 +36,9 @@ const (
 type entry struct {
 	verdict verdict
 	tier    uint8
+	// familiar is set for a waiting node that did fit, and whose pods alone have changed since. Its
+	// ref is still that of its group.
+	familiar bool
 	// ref is the index of the node's group or refusal, and position its place in the group's heap.
 	ref, position int32
 }
@@ -46,13 +51,10 @@ type tier struct {
 	groupsByKey            map[groupKey]int32
 }
 
-func newClass(t *table, tiers int, ranking Ranking, spread *spreadSubject, random *rand.Rand) *class {
+func newClass(t *table, tiers int, ranking Ranking, spread *spreadCounts, random *rand.Rand) *class {
 	c := &class{
 		table: t, position: t.position(), seeksPinned: ranking.SeeksPinned(),
-		entries: make([]entry, len(t.rows)), tiers: make([]tier, tiers),
-	}
-	if spread != nil {
-		c.spread = &spreadCounts{subject: spread}
+		entries: make([]entry, len(t.rows)), tiers: make([]tier, tiers), spread: spread,
 	}
 	for at := range t.rotation(random) {
 		c.apply(change{slot: at, object: true}, ranking)
@@ -99,7 +101,7 @@ func (c *class) apply(ch change, ranking Ranking) {
 	if ch.object {
 		e.tier = uint8(ranking.Tier(row.info))
 	}
-	e.verdict = waiting
+	e.verdict, e.familiar = waiting, !ch.object && (before.verdict == fits || before.verdict != refused && before.familiar)
 	stack := &c.tiers[e.tier].waiting
 	if c.seeksPinned && row.pinned {
 		e.verdict, stack = waitingPinned, &c.tiers[e.tier].waitingPinned

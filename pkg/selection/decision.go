@@ -20,8 +20,9 @@ type decision struct {
 
 	preFilter preFilterOutcome
 	ranking   Ranking
-	// filters are those that PreFilter did not skip.
-	filters []filter
+	// filters are those that PreFilter did not skip. Of them, stockFilters are all but the Policy,
+	// and roomFilters those that read the node's pods.
+	filters, stockFilters, roomFilters []filter
 	// direct is set when all of them can be called without the framework.
 	direct    bool
 	extended  bool
@@ -38,7 +39,7 @@ func (d *decision) decide(ctx context.Context) (scheduler.ScheduleResult, error)
 		return scheduler.ScheduleResult{}, err
 	}
 	if at, nominated := d.table.slots[d.pod.Status.NominatedNodeName]; nominated {
-		if result, err := d.search(ctx, [][]slot{{at}}); !isRefusal(err) {
+		if result, err := d.search(ctx, d.partition(slices.Values([]slot{at}), d.tierOf)); !isRefusal(err) {
 			count(pathSearch, reasonNominated)
 			return result, err
 		}
@@ -65,12 +66,18 @@ func (d *decision) prepare(ctx context.Context) error {
 		return status.AsError()
 	}
 	skipped := d.state.GetSkipFilterPlugins()
-	d.filters = slices.DeleteFunc(slices.Clone(d.profile.filters), func(f filter) bool { return skipped.Has(f.name) })
+	d.filters = without(d.profile.filters, func(f filter) bool { return skipped.Has(f.name) })
+	d.stockFilters = without(d.filters, func(f filter) bool { return f.isPolicy })
+	d.roomFilters = without(d.filters, func(f filter) bool { return !f.readsPods })
 	d.direct = !slices.ContainsFunc(d.filters, func(f filter) bool { return f.plugin == nil })
 	d.extended = slices.ContainsFunc(d.extenders, func(e fwk.Extender) bool {
 		return (e.IsFilter() || e.IsPrioritizer()) && e.IsInterested(d.pod)
 	})
 	return nil
+}
+
+func without[T any](all []T, unwanted func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(all), unwanted)
 }
 
 // class finds the pod's class and brings it up to date, or starts one.
@@ -79,11 +86,13 @@ func (d *decision) class(spread *spreadSubject) (*class, string) {
 	if c, known := d.classes.Get(key); known && c.catchUp(d.ranking) {
 		return c, reasonHit
 	}
-	c := newClass(d.table, d.tiers, d.ranking, spread, d.random)
+	c := newClass(d.table, d.tiers, d.ranking, spread.counts(), d.random)
 	d.classes.Add(key, c)
 	classCount.Set(float64(d.classes.Len()))
 	return c, reasonNewClass
 }
+
+func (d *decision) tierOf(at slot) int { return d.ranking.Tier(d.table.rows[at].info) }
 
 // sampleSize is how many fitting nodes to look for at a time.
 func (d *decision) sampleSize() int {
@@ -93,15 +102,23 @@ func (d *decision) sampleSize() int {
 	return d.profile.sampleSize(d.table.size())
 }
 
-// filterAlone runs the filters on a node as it is, without the pods that are nominated to it. It
-// calls them directly, because the framework's bookkeeping costs more than they do.
-func (d *decision) filterAlone(ctx context.Context, node fwk.NodeInfo) *fwk.Status {
-	for i := range d.filters {
-		if status := d.filters[i].plugin.Filter(ctx, d.state, d.pod, node); !status.IsSuccess() {
-			return status.WithPlugin(d.filters[i].name)
+// filterAlone runs filters on a node as it is, without the pods that are nominated to it. It calls
+// them directly, because the framework's bookkeeping costs more than they do.
+func (d *decision) filterAlone(ctx context.Context, filters []filter, node fwk.NodeInfo) *fwk.Status {
+	for i := range filters {
+		if status := filters[i].plugin.Filter(ctx, d.state, d.pod, node); !status.IsSuccess() {
+			return status.WithPlugin(filters[i].name)
 		}
 	}
 	return nil
+}
+
+// filtersFor leaves the Policy out where the tier already says that it accepts the node.
+func (d *decision) filtersFor(tier int) []filter {
+	if tier == d.tiers-1 {
+		return d.filters
+	}
+	return d.stockFilters
 }
 
 // filterFully is the framework's own verdict.
@@ -114,8 +131,8 @@ func (d *decision) hasNominees(at slot) bool {
 }
 
 // best scores nodes whose PreScore has run. Ties are random, or two schedulers would take the same node.
-func (d *decision) best(ctx context.Context, nodes []fwk.NodeInfo) (string, error) {
-	scores, status := d.profile.RunScorePlugins(ctx, d.state, d.pod, nodes)
+func (d *decision) best(ctx context.Context, state fwk.CycleState, nodes []fwk.NodeInfo) (string, error) {
+	scores, status := d.profile.RunScorePlugins(ctx, state, d.pod, nodes)
 	if !status.IsSuccess() {
 		return "", status.AsError()
 	}

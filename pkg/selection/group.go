@@ -12,6 +12,7 @@ type groupKey struct {
 // group is a heap of fitting nodes, the best first.
 type group struct {
 	class      *class
+	key        groupKey
 	candidates []candidate
 }
 
@@ -25,13 +26,16 @@ type candidate struct {
 func (c *class) admit(key groupKey, node candidate) {
 	e := &c.entries[node.slot]
 	t := &c.tiers[e.tier]
-	ref, known := t.groupsByKey[key]
+	ref, known := e.ref, e.familiar && c.groups[e.ref].key == key
+	if !known {
+		ref, known = t.groupsByKey[key]
+	}
 	if !known {
 		if t.groupsByKey == nil {
 			t.groupsByKey = map[groupKey]int32{}
 		}
 		ref = int32(len(c.groups))
-		c.groups = append(c.groups, &group{class: c})
+		c.groups = append(c.groups, &group{class: c, key: key})
 		t.groups, t.groupsByKey[key] = append(t.groups, c.groups[ref]), ref
 	}
 	g := c.groups[ref]

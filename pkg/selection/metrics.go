@@ -19,7 +19,6 @@ const (
 	reasonNamedNodes  = "named_nodes"
 	reasonExtender    = "extender"
 	reasonPreFilter   = "prefilter"
-	reasonPreScore    = "prescore"
 	reasonUnsupported = "unsupported"
 )
 

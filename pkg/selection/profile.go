@@ -4,20 +4,25 @@ import (
 	"context"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/apis/config"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 )
 
 // What upstream's plugins read decides what may be cached. Check these lists against its source
 // with each Kubernetes minor; a plugin that is in none of them is never cached.
 var (
-	// localFilters read only the node, its pods, and what classKey holds of the pod.
-	localFilters = sets.New(names.NodeName, names.NodeUnschedulable, names.TaintToleration, names.NodeAffinity, names.NodePorts, names.NodeResourcesFit)
+	// nodeFilters read only the Node object, and what classKey holds of the pod.
+	nodeFilters = sets.New(names.NodeName, names.NodeUnschedulable, names.TaintToleration, names.NodeAffinity)
+	// roomFilters read the node's pods too.
+	roomFilters = sets.New(names.NodePorts, names.NodeResourcesFit)
 	// absoluteScores are as local, and are not normalised.
 	absoluteScores = sets.New(names.NodeResourcesFit, names.NodeResourcesBalancedAllocation, names.ImageLocality)
-	// relativeScores are as local, and are normalised by the range of the candidates' values.
+	// relativeScores read only the Node object, and are normalised by the range of the candidates' values.
 	relativeScores = [...]string{names.TaintToleration, names.NodeAffinity}
 	// claimScores give zero to a pod that their Filter skips.
 	claimScores = []string{names.VolumeBinding, names.DynamicResources}
@@ -32,8 +37,9 @@ type profile struct {
 	percentage int32
 
 	filters []filter
-	// weights has the enabled Score plugins.
-	weights map[string]int64
+	// scorers are the enabled Score plugins that may be cached.
+	scorers []scorer
+	scored  sets.Set[string]
 	// unknownScore names a scoring plugin that rules out the cache for every pod.
 	unknownScore string
 	podAffinity  fwk.PreScorePlugin
@@ -46,10 +52,19 @@ type filter struct {
 	plugin     fwk.FilterPlugin
 	classifier Classifier
 	local      bool
+	readsPods  bool
+	isPolicy   bool
+}
+
+type scorer struct {
+	plugin fwk.ScorePlugin
+	weight int64
+	// relative is the plugin's index in relativeScores, or -1.
+	relative int
 }
 
 func newProfile(ctx context.Context, f framework.Framework, given Profile, percentage int32) (*profile, error) {
-	p := &profile{Framework: f, policy: given.Policy, percentage: percentage, weights: map[string]int64{}}
+	p := &profile{Framework: f, policy: given.Policy, percentage: percentage, scored: sets.New[string]()}
 	if own := f.PercentageOfNodesToScore(); own != nil {
 		p.percentage = *own
 	}
@@ -59,32 +74,56 @@ func newProfile(ctx context.Context, f framework.Framework, given Profile, perce
 	}
 	enabled := f.ListPlugins()
 	for _, entry := range enabled.Filter.Enabled {
-		plugin, _ := instances[entry.Name].(fwk.FilterPlugin)
-		classifier, _ := plugin.(Classifier)
-		local := plugin != nil && (localFilters.Has(entry.Name) || entry.Name == p.policy.Name() || classifier != nil)
-		p.filters = append(p.filters, filter{name: entry.Name, plugin: plugin, classifier: classifier, local: local})
-	}
-	for _, entry := range enabled.Score.Enabled {
-		p.weights[entry.Name] = int64(entry.Weight)
+		p.addFilter(entry.Name, instances[entry.Name])
 	}
 	for _, entry := range slices.Concat(enabled.PreScore.Enabled, enabled.Score.Enabled) {
 		if !p.knowsScore(entry.Name) {
 			p.unknownScore = entry.Name
 		}
 	}
-	if p.scores(names.InterPodAffinity) {
-		p.podAffinity, _ = instances[names.InterPodAffinity].(fwk.PreScorePlugin)
+	for _, entry := range enabled.Score.Enabled {
+		if err := p.addScorer(ctx, entry, instances[entry.Name], argsOf(given.Config, entry.Name)); err != nil {
+			return nil, err
+		}
 	}
-	var err error
-	if p.scores(names.PodTopologySpread) {
-		p.spread, err = newSpreader(ctx, f, given.Config)
-	}
-	return p, err
+	return p, nil
 }
 
-func (p *profile) scores(name string) bool {
-	_, enabled := p.weights[name]
-	return enabled
+func (p *profile) addFilter(name string, instance fwk.Plugin) {
+	f := filter{name: name, readsPods: roomFilters.Has(name), isPolicy: name == p.policy.Name()}
+	f.plugin, _ = instance.(fwk.FilterPlugin)
+	f.classifier, _ = instance.(Classifier)
+	f.local = f.plugin != nil && (nodeFilters.Has(name) || f.readsPods || f.isPolicy || f.classifier != nil)
+	p.filters = append(p.filters, f)
+}
+
+func (p *profile) addScorer(ctx context.Context, entry config.Plugin, instance fwk.Plugin, args runtime.Object) (err error) {
+	p.scored.Insert(entry.Name)
+	relative := slices.Index(relativeScores[:], entry.Name)
+	switch {
+	case entry.Name == names.InterPodAffinity:
+		p.podAffinity, _ = instance.(fwk.PreScorePlugin)
+	case entry.Name == names.PodTopologySpread:
+		p.spread, err = newSpreader(ctx, p.Framework, args)
+	case relative >= 0 || absoluteScores.Has(entry.Name) || entry.Name == p.policy.Name():
+		// The framework exposes no plugin that only scores. Those keep no state, so a twin will do.
+		if instance == nil {
+			instance, err = plugins.NewInTreeRegistry()[entry.Name](ctx, args, p.Framework)
+		}
+		if plugin, ok := instance.(fwk.ScorePlugin); ok {
+			p.scorers = append(p.scorers, scorer{plugin: plugin, weight: int64(entry.Weight), relative: relative})
+		} else {
+			p.unknownScore = entry.Name
+		}
+	}
+	return err
+}
+
+func argsOf(profile config.KubeSchedulerProfile, plugin string) runtime.Object {
+	if i := slices.IndexFunc(profile.PluginConfig, func(c config.PluginConfig) bool { return c.Name == plugin }); i >= 0 {
+		return profile.PluginConfig[i].Args
+	}
+	return nil
 }
 
 func (p *profile) knowsScore(name string) bool {

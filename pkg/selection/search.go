@@ -40,9 +40,9 @@ func (d *decision) partition(nodes iter.Seq[slot], tierOf func(slot) int) [][]sl
 // scores that.
 func (d *decision) search(ctx context.Context, tiers [][]slot) (scheduler.ScheduleResult, error) {
 	var refusals []refusedNode
-	for _, remaining := range tiers {
+	for tier, remaining := range tiers {
 		for len(remaining) > 0 {
-			s, err := d.sample(ctx, remaining)
+			s, err := d.sample(ctx, d.filtersFor(tier), remaining)
 			if err != nil {
 				return scheduler.ScheduleResult{}, err
 			}
@@ -73,7 +73,7 @@ func (d *decision) searchNamedNodes(ctx context.Context) (scheduler.ScheduleResu
 		}
 	}
 	d.random.Shuffle(len(named), func(i, j int) { named[i], named[j] = named[j], named[i] })
-	result, err := d.search(ctx, d.partition(slices.Values(named), func(at slot) int { return d.ranking.Tier(d.table.rows[at].info) }))
+	result, err := d.search(ctx, d.partition(slices.Values(named), d.tierOf))
 	if isRefusal(err) {
 		return d.handOver(ctx, d.preFilter) // Upstream words the reason for the other nodes.
 	}
@@ -91,7 +91,7 @@ type sample struct {
 	remaining []slot
 }
 
-func (d *decision) sample(ctx context.Context, nodes []slot) (sample, error) {
+func (d *decision) sample(ctx context.Context, filters []filter, nodes []slot) (sample, error) {
 	wanted := d.sampleSize()
 	for i := 0; d.ranking.SeeksPinned() && i < len(nodes) && d.table.rows[nodes[i]].pinned; i++ {
 		wanted++
@@ -100,7 +100,7 @@ func (d *decision) sample(ctx context.Context, nodes []slot) (sample, error) {
 	for len(s.fitting) < wanted && len(s.remaining) > 0 {
 		// Batches grow with the refusals, so that a nearly full cluster takes few of them.
 		batch := s.remaining[:min(len(s.remaining), max(min(wanted, minBatch), wanted-len(s.fitting), len(s.refusals)/2))]
-		statuses := d.filterBatch(ctx, batch)
+		statuses := d.filterBatch(ctx, filters, batch)
 		if err := ctx.Err(); err != nil {
 			return s, err // The parallelizer skipped nodes, which would read as fitting.
 		}
@@ -119,12 +119,12 @@ func (d *decision) sample(ctx context.Context, nodes []slot) (sample, error) {
 	return s, nil
 }
 
-func (d *decision) filterBatch(ctx context.Context, batch []slot) []*fwk.Status {
+func (d *decision) filterBatch(ctx context.Context, filters []filter, batch []slot) []*fwk.Status {
 	d.evaluated += len(batch)
 	statuses := make([]*fwk.Status, len(batch))
 	d.profile.Parallelizer().Until(ctx, len(batch), func(i int) {
 		if node := d.table.rows[batch[i]].info; d.direct && !d.hasNominees(batch[i]) {
-			statuses[i] = d.filterAlone(ctx, node)
+			statuses[i] = d.filterAlone(ctx, filters, node)
 		} else {
 			statuses[i] = d.filterFully(ctx, node)
 		}
@@ -147,7 +147,7 @@ func (d *decision) chooseAmong(ctx context.Context, fitting []fwk.NodeInfo) (sch
 	if status := d.profile.RunPreScorePlugins(ctx, d.state, d.pod, fitting); !status.IsSuccess() {
 		return scheduler.ScheduleResult{}, status.AsError()
 	}
-	node, err := d.best(ctx, fitting)
+	node, err := d.best(ctx, d.state, fitting)
 	return d.chosen(node, len(fitting)), err
 }
 

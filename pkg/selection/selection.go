@@ -20,8 +20,8 @@ import (
 	"k8s.io/utils/clock"
 )
 
-// Policy is a plugin that sorts nodes into tiers. Its Filter and Score may read only the node, the
-// node's pods, and what a class holds of the pod.
+// Policy is a plugin that sorts nodes into tiers. Its Filter may refuse only nodes of the last tier.
+// Its Score may read only the node, the node's pods, and what a class holds of the pod.
 type Policy interface {
 	fwk.Plugin
 	// Rank is called once in a cycle, after every PreFilter.

@@ -19,7 +19,7 @@ const (
 func refs(s *Set) []string {
 	var names []string
 	for _, object := range s.Objects {
-		names = append(names, object.Ref.String())
+		names = append(names, object.String())
 	}
 	return names
 }
