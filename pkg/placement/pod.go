@@ -34,6 +34,7 @@ func (r *Rules) Pod(pod *v1.Pod, now time.Time) *Pod {
 	requests := resource.PodRequests(pod, resource.PodResourcesOptions{})
 	p.milliCPU, p.memory = requests.Cpu().MilliValue(), requests.Memory().Value()
 	p.accelerators = appendAccelerators(nil, requests)
+	slices.Sort(p.accelerators)
 	p.hasClaims = len(pod.Spec.ResourceClaims) > 0
 	p.wishes = wishesOf(pod)
 	p.Packs = p.Pinning && !isReplica(pod, p.Kinds) && !asksForSpreading(pod)
@@ -44,8 +45,8 @@ func (r *Rules) Pod(pod *v1.Pod, now time.Time) *Pod {
 // Stock reports whether the pod is of no kind, so that only its platform matters.
 func (p *Pod) Stock() bool { return p.Kinds == Kinds{} }
 
-// Class sums up what the rules read from the pod beyond its tolerations, node selection and
-// requests. Pods equal in all four are treated alike on every node.
+// Class sums up what tiers and refusals read from the pod beyond its tolerations and node
+// selection. Scores read its requests too.
 func (p *Pod) Class() string {
 	flags := []bool{p.Job, p.Pinning, p.Protected, p.Packs, p.SoftTiers, p.hasClaims}
 	class := make([]byte, len(flags))
@@ -54,6 +55,9 @@ func (p *Pod) Class() string {
 		if set {
 			class[i] = '1'
 		}
+	}
+	for _, name := range p.accelerators {
+		class = append(append(class, name...), ' ')
 	}
 	return string(class)
 }

@@ -50,8 +50,7 @@ func (pl *Plugin) newCycle(pod *v1.Pod) *Cycle {
 	return &Cycle{plugin: pl, object: pod, pod: pl.rules.Pod(pod, pl.clock.Now()), images: pl.resolver.Resolve(pod)}
 }
 
-// Class sums up what the plugin reads from the pod beyond its images, tolerations, node selection
-// and requests.
+// Class sums up what Tier reads from the pod beyond its tolerations and node selection.
 func (c *Cycle) Class() string {
 	return c.pod.Class() + c.images.Platforms.String() + " " + c.object.Annotations[resolve.Annotation] + " " + c.unresolved()
 }

@@ -2,39 +2,18 @@ package selection
 
 import (
 	"context"
-	"slices"
+	"errors"
 
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler"
-	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 )
 
-// cacheObstacle names what makes the pod's verdicts depend on more than one node. It gives "" if
-// nothing does.
-func (d *decision) cacheObstacle(ctx context.Context, spread *spreadSubject) string {
-	if d.extended {
-		return reasonExtender
-	}
-	if i := slices.IndexFunc(d.filters, func(f filter) bool { return !f.local }); i >= 0 {
-		return d.filters[i].name
-	}
-	switch affinity := d.pod.Spec.Affinity; {
-	case d.profile.unknownScore != "":
-		return d.profile.unknownScore
-	case affinity != nil && (affinity.PodAffinity != nil || affinity.PodAntiAffinity != nil):
-		return names.InterPodAffinity
-	case len(d.pod.Spec.TopologySpreadConstraints) > 0 || spread != nil && d.profile.spread.plugin == nil:
-		return names.PodTopologySpread
-	case d.profile.podAffinity != nil && !d.profile.podAffinity.PreScore(ctx, d.state, d.pod, nil).IsSkip():
-		return names.InterPodAffinity
-	}
-	for _, name := range claimScores {
-		if d.profile.scored.Has(name) && !d.state.GetSkipFilterPlugins().Has(name) {
-			return name
-		}
-	}
-	return ""
-}
+// maxRefusedLeaders is how many of a class's best nodes a filter of reachCluster may refuse in one
+// decision. Beyond that, a parallel search is quicker.
+const maxRefusedLeaders = 32
+
+// errInconclusive sends a decision on to the search.
+var errInconclusive = errors.New("the cached verdicts do not settle the decision")
 
 // scoring is the outcome of PreScore for a class's first pod, which holds for all its pods.
 type scoring struct {
@@ -76,6 +55,9 @@ func (d *decision) chooseFromCache(ctx context.Context, c *class) (scheduler.Sch
 			}
 		}
 	}
+	if d.partlyCached() {
+		return scheduler.ScheduleResult{}, errInconclusive // An uncached filter may be the first to refuse.
+	}
 	// Nominated pods cannot make room, but they can add to the reasons why there is none.
 	for at := range c.entries {
 		if c.entries[at].verdict == refused && d.hasNominees(slot(at)) {
@@ -86,6 +68,8 @@ func (d *decision) chooseFromCache(ctx context.Context, c *class) (scheduler.Sch
 	}
 	return scheduler.ScheduleResult{}, d.refused(c.diagnosis())
 }
+
+func (d *decision) partlyCached() bool { return len(d.cached.all) < len(d.active.all) }
 
 // evaluateWaiting stops at as many new fits as kube-scheduler would sample, so no decision costs
 // more than one of stock's, and after a few of them the class knows the whole tier.
@@ -112,10 +96,10 @@ func (d *decision) evaluateWaiting(ctx context.Context, c *class, tier int) erro
 func (d *decision) evaluate(ctx context.Context, c *class, at slot) error {
 	d.evaluated++
 	node, e := d.table.rows[at].info, c.entries[at]
-	filters := d.filtersFor(int(e.tier))
+	filters := d.forTier(d.cached, int(e.tier))
 	var key groupKey
 	if e.familiar {
-		filters, key = d.roomFilters, c.groups[e.ref].key
+		filters, key = d.cached.onPods, c.groups[e.ref].key
 	}
 	if status := d.filterAlone(ctx, filters, node); status.IsRejected() {
 		c.refuse(at, status)
@@ -158,7 +142,9 @@ func (d *decision) leaders(ctx context.Context, c *class, tier int) ([]fwk.NodeI
 			if !status.IsRejected() {
 				return nil, 0, status.AsError()
 			}
-			c.refuseForNow(at, status)
+			if c.refuseForNow(at, status); d.partlyCached() && len(c.provisional) > maxRefusedLeaders {
+				return nil, 0, errInconclusive
+			}
 		}
 	}
 	return leaders, fitting, nil

@@ -1,9 +1,5 @@
 package selection
 
-import (
-	"math/rand/v2"
-)
-
 // class is what is known of every node for one class of pods. A node is waiting in its tier to be
 // evaluated, or fits and is in one of the tier's groups, or is refused.
 type class struct {
@@ -15,7 +11,7 @@ type class struct {
 	tiers       []tier
 	groups      []*group
 	refusals    refusals
-	// provisional nodes were refused because of nominated pods, which change without notice.
+	// provisional nodes were refused for what changes without notice: nominated pods, other nodes.
 	provisional []slot
 	// spread is nil unless the pods are spread by default.
 	spread *spreadCounts
@@ -51,19 +47,8 @@ type tier struct {
 	groupsByKey            map[groupKey]int32
 }
 
-func newClass(t *table, tiers int, ranking Ranking, spread *spreadCounts, random *rand.Rand) *class {
-	c := &class{
-		table: t, position: t.position(), seeksPinned: ranking.SeeksPinned(),
-		entries: make([]entry, len(t.rows)), tiers: make([]tier, tiers), spread: spread,
-	}
-	for at := range t.rotation(random) {
-		c.apply(change{slot: at, object: true}, ranking)
-	}
-	return c
-}
-
 // catchUp forgets the nodes that changed. It reports false if the class is better started afresh.
-func (c *class) catchUp(ranking Ranking) bool {
+func (c *class) catchUp(tiers []uint8) bool {
 	changes, complete := c.table.since(c.position)
 	if !complete || c.cluttered() {
 		return false
@@ -71,10 +56,10 @@ func (c *class) catchUp(ranking Ranking) bool {
 	c.position = c.table.position()
 	c.entries = append(c.entries, make([]entry, len(c.table.rows)-len(c.entries))...)
 	for _, ch := range changes {
-		c.apply(ch, ranking)
+		c.apply(ch, tiers)
 	}
 	for _, at := range c.provisional {
-		c.apply(change{slot: at}, ranking)
+		c.apply(change{slot: at}, tiers)
 	}
 	c.provisional = c.provisional[:0]
 	return true
@@ -89,7 +74,7 @@ func (c *class) cluttered() bool {
 	return held > 3*len(c.entries)+64
 }
 
-func (c *class) apply(ch change, ranking Ranking) {
+func (c *class) apply(ch change, tiers []uint8) {
 	e, row := &c.entries[ch.slot], &c.table.rows[ch.slot]
 	c.spread.recount(ch.slot, row.info)
 	before := *e
@@ -98,10 +83,8 @@ func (c *class) apply(ch change, ranking Ranking) {
 		c.refusals.dropIndex()
 		return
 	}
-	if ch.object {
-		e.tier = uint8(ranking.Tier(row.info))
-	}
-	e.verdict, e.familiar = waiting, !ch.object && (before.verdict == fits || before.verdict != refused && before.familiar)
+	e.tier = tiers[ch.slot]
+	e.verdict, e.familiar = waiting, !ch.object && e.tier == before.tier && (before.verdict == fits || before.verdict != refused && before.familiar)
 	stack := &c.tiers[e.tier].waiting
 	if c.seeksPinned && row.pinned {
 		e.verdict, stack = waitingPinned, &c.tiers[e.tier].waitingPinned

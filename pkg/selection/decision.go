@@ -2,6 +2,7 @@ package selection
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
@@ -20,10 +21,9 @@ type decision struct {
 
 	preFilter preFilterOutcome
 	ranking   Ranking
-	// filters are those that PreFilter did not skip. Of them, stockFilters are all but the Policy,
-	// and roomFilters those that read the node's pods.
-	filters, stockFilters, roomFilters []filter
-	// direct is set when all of them can be called without the framework.
+	// active are the filters that PreFilter did not skip, and cached those of them that may be.
+	active, cached chain
+	// direct is set when all active filters can be called without the framework.
 	direct    bool
 	extended  bool
 	evaluated int
@@ -49,15 +49,19 @@ func (d *decision) decide(ctx context.Context) (scheduler.ScheduleResult, error)
 		return d.searchNamedNodes(ctx)
 	}
 
-	spread := d.profile.spread.subjectOf(d.pod)
-	if obstacle := d.cacheObstacle(ctx, spread); obstacle != "" {
-		count(pathSearch, obstacle)
-		c, _ := d.class(nil)
-		return d.search(ctx, d.partition(d.table.rotation(d.random), func(at slot) int { return int(c.entries[at].tier) }))
+	tieringKey := d.tieringKey()
+	tiers, spread := d.tiering(tieringKey), d.profile.spread.subjectOf(d.pod)
+	obstacle := d.cacheObstacle(ctx, spread)
+	if obstacle == "" {
+		c, reason := d.class(d.classKey(tieringKey, spread), tiers, spread)
+		if result, err := d.chooseFromCache(ctx, c); !errors.Is(err, errInconclusive) {
+			count(pathCache, reason)
+			return result, err
+		}
+		obstacle = reasonInconclusive
 	}
-	c, reason := d.class(spread)
-	count(pathCache, reason)
-	return d.chooseFromCache(ctx, c)
+	count(pathSearch, obstacle)
+	return d.search(ctx, d.partition(d.table.rotation(d.random), func(at slot) int { return int(tiers[at]) }))
 }
 
 func (d *decision) prepare(ctx context.Context) error {
@@ -66,33 +70,31 @@ func (d *decision) prepare(ctx context.Context) error {
 		return status.AsError()
 	}
 	skipped := d.state.GetSkipFilterPlugins()
-	d.filters = without(d.profile.filters, func(f filter) bool { return skipped.Has(f.name) })
-	d.stockFilters = without(d.filters, func(f filter) bool { return f.isPolicy })
-	d.roomFilters = without(d.filters, func(f filter) bool { return !f.readsPods })
-	d.direct = !slices.ContainsFunc(d.filters, func(f filter) bool { return f.plugin == nil })
+	d.active = newChain(without(d.profile.filters, func(f filter) bool { return skipped.Has(f.name) }))
+	d.cached = newChain(without(d.active.all, func(f filter) bool { return f.reach == reachCluster }))
+	d.direct = !slices.ContainsFunc(d.active.all, func(f filter) bool { return f.plugin == nil })
 	d.extended = slices.ContainsFunc(d.extenders, func(e fwk.Extender) bool {
 		return (e.IsFilter() || e.IsPrioritizer()) && e.IsInterested(d.pod)
 	})
 	return nil
 }
 
-func without[T any](all []T, unwanted func(T) bool) []T {
-	return slices.DeleteFunc(slices.Clone(all), unwanted)
-}
-
 // class finds the pod's class and brings it up to date, or starts one.
-func (d *decision) class(spread *spreadSubject) (*class, string) {
-	key := d.classKey(spread)
-	if c, known := d.classes.Get(key); known && c.catchUp(d.ranking) {
+func (d *decision) class(key string, tiers []uint8, spread *spreadSubject) (*class, string) {
+	if c, known := d.classes.Get(key); known && c.catchUp(tiers) {
 		return c, reasonHit
 	}
-	c := newClass(d.table, d.tiers, d.ranking, spread.counts(), d.random)
+	c := &class{
+		table: d.table, position: d.table.position(), seeksPinned: d.ranking.SeeksPinned(),
+		entries: make([]entry, len(tiers)), tiers: make([]tier, d.tiers), spread: spread.counts(),
+	}
+	for at := range d.table.rotation(d.random) {
+		c.apply(change{slot: at, object: true}, tiers)
+	}
 	d.classes.Add(key, c)
 	classCount.Set(float64(d.classes.Len()))
 	return c, reasonNewClass
 }
-
-func (d *decision) tierOf(at slot) int { return d.ranking.Tier(d.table.rows[at].info) }
 
 // sampleSize is how many fitting nodes to look for at a time.
 func (d *decision) sampleSize() int {
@@ -100,34 +102,6 @@ func (d *decision) sampleSize() int {
 		return 1
 	}
 	return d.profile.sampleSize(d.table.size())
-}
-
-// filterAlone runs filters on a node as it is, without the pods that are nominated to it. It calls
-// them directly, because the framework's bookkeeping costs more than they do.
-func (d *decision) filterAlone(ctx context.Context, filters []filter, node fwk.NodeInfo) *fwk.Status {
-	for i := range filters {
-		if status := filters[i].plugin.Filter(ctx, d.state, d.pod, node); !status.IsSuccess() {
-			return status.WithPlugin(filters[i].name)
-		}
-	}
-	return nil
-}
-
-// filtersFor leaves the Policy out where the tier already says that it accepts the node.
-func (d *decision) filtersFor(tier int) []filter {
-	if tier == d.tiers-1 {
-		return d.filters
-	}
-	return d.stockFilters
-}
-
-// filterFully is the framework's own verdict.
-func (d *decision) filterFully(ctx context.Context, node fwk.NodeInfo) *fwk.Status {
-	return d.profile.RunFilterPluginsWithNominatedPods(ctx, d.state, d.pod, node)
-}
-
-func (d *decision) hasNominees(at slot) bool {
-	return len(d.profile.NominatedPodsForNode(d.table.rows[at].name)) > 0
 }
 
 // best scores nodes whose PreScore has run. Ties are random, or two schedulers would take the same node.

@@ -13,13 +13,14 @@ const (
 	pathStock  = "stock"
 
 	// Besides these, a reason may be the name of the plugin that rules the cache out.
-	reasonHit         = "hit"
-	reasonNewClass    = "new_class"
-	reasonNominated   = "nominated"
-	reasonNamedNodes  = "named_nodes"
-	reasonExtender    = "extender"
-	reasonPreFilter   = "prefilter"
-	reasonUnsupported = "unsupported"
+	reasonHit          = "hit"
+	reasonNewClass     = "new_class"
+	reasonNominated    = "nominated"
+	reasonNamedNodes   = "named_nodes"
+	reasonInconclusive = "inconclusive"
+	reasonExtender     = "extender"
+	reasonPreFilter    = "prefilter"
+	reasonUnsupported  = "unsupported"
 )
 
 var (

@@ -6,6 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
+	corelisters "k8s.io/client-go/listers/core/v1"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/apis/config"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
@@ -16,15 +17,18 @@ import (
 // What upstream's plugins read decides what may be cached. Check these lists against its source
 // with each Kubernetes minor; a plugin that is in none of them is never cached.
 var (
-	// nodeFilters read only the Node object, and what classKey holds of the pod.
-	nodeFilters = sets.New(names.NodeName, names.NodeUnschedulable, names.TaintToleration, names.NodeAffinity)
-	// roomFilters read the node's pods too.
-	roomFilters = sets.New(names.NodePorts, names.NodeResourcesFit)
-	// absoluteScores are as local, and are not normalised.
+	// Cached filters may read no more of the pod than classKey holds.
+	filterReach = map[string]reach{
+		names.NodeName: reachNode, names.NodeUnschedulable: reachNode, names.TaintToleration: reachNode, names.NodeAffinity: reachNode,
+		names.NodePorts: reachNodeAndPods, names.NodeResourcesFit: reachNodeAndPods,
+		names.InterPodAffinity: reachCluster, names.PodTopologySpread: reachCluster, names.NodeDeclaredFeatures: reachCluster,
+		names.VolumeRestrictions: reachCluster, names.NodeVolumeLimits: reachCluster, names.VolumeBinding: reachCluster, names.VolumeZone: reachCluster,
+	}
+	// absoluteScores read only the node and its pods, and are not normalised.
 	absoluteScores = sets.New(names.NodeResourcesFit, names.NodeResourcesBalancedAllocation, names.ImageLocality)
 	// relativeScores read only the Node object, and are normalised by the range of the candidates' values.
 	relativeScores = [...]string{names.TaintToleration, names.NodeAffinity}
-	// claimScores give zero to a pod that their Filter skips.
+	// claimScores give zero to a pod without device claims or unbound volume claims.
 	claimScores = []string{names.VolumeBinding, names.DynamicResources}
 	// neighbourScores depend on other nodes, but skip most pods at PreScore.
 	neighbourScores = sets.New(names.InterPodAffinity, names.PodTopologySpread)
@@ -39,21 +43,12 @@ type profile struct {
 	filters []filter
 	// scorers are the enabled Score plugins that may be cached.
 	scorers []scorer
-	scored  sets.Set[string]
 	// unknownScore names a scoring plugin that rules out the cache for every pod.
 	unknownScore string
 	podAffinity  fwk.PreScorePlugin
 	spread       *spreader
-}
-
-type filter struct {
-	name string
-	// plugin is nil if the framework does not expose the instance.
-	plugin     fwk.FilterPlugin
-	classifier Classifier
-	local      bool
-	readsPods  bool
-	isPolicy   bool
+	// claims is nil unless VolumeBinding scores.
+	claims corelisters.PersistentVolumeClaimLister
 }
 
 type scorer struct {
@@ -64,7 +59,7 @@ type scorer struct {
 }
 
 func newProfile(ctx context.Context, f framework.Framework, given Profile, percentage int32) (*profile, error) {
-	p := &profile{Framework: f, policy: given.Policy, percentage: percentage, scored: sets.New[string]()}
+	p := &profile{Framework: f, policy: given.Policy, percentage: percentage}
 	if own := f.PercentageOfNodesToScore(); own != nil {
 		p.percentage = *own
 	}
@@ -90,19 +85,24 @@ func newProfile(ctx context.Context, f framework.Framework, given Profile, perce
 }
 
 func (p *profile) addFilter(name string, instance fwk.Plugin) {
-	f := filter{name: name, readsPods: roomFilters.Has(name), isPolicy: name == p.policy.Name()}
+	f := filter{name: name, reach: filterReach[name], isPolicy: name == p.policy.Name()}
 	f.plugin, _ = instance.(fwk.FilterPlugin)
 	f.classifier, _ = instance.(Classifier)
-	f.local = f.plugin != nil && (nodeFilters.Has(name) || f.readsPods || f.isPolicy || f.classifier != nil)
+	if f.plugin == nil {
+		f.reach = reachUnknown
+	} else if f.isPolicy || f.classifier != nil {
+		f.reach = reachNode
+	}
 	p.filters = append(p.filters, f)
 }
 
 func (p *profile) addScorer(ctx context.Context, entry config.Plugin, instance fwk.Plugin, args runtime.Object) (err error) {
-	p.scored.Insert(entry.Name)
 	relative := slices.Index(relativeScores[:], entry.Name)
 	switch {
 	case entry.Name == names.InterPodAffinity:
 		p.podAffinity, _ = instance.(fwk.PreScorePlugin)
+	case entry.Name == names.VolumeBinding:
+		p.claims = p.SharedInformerFactory().Core().V1().PersistentVolumeClaims().Lister()
 	case entry.Name == names.PodTopologySpread:
 		p.spread, err = newSpreader(ctx, p.Framework, args)
 	case relative >= 0 || absoluteScores.Has(entry.Name) || entry.Name == p.policy.Name():

@@ -14,7 +14,7 @@ import (
 )
 
 // minBatch keeps a fan-out over goroutines worth its cost.
-const minBatch = 128
+const minBatch = 64
 
 // partition sorts nodes into tiers, with the pinned ones first for a pod that seeks them.
 func (d *decision) partition(nodes iter.Seq[slot], tierOf func(slot) int) [][]slot {
@@ -42,7 +42,7 @@ func (d *decision) search(ctx context.Context, tiers [][]slot) (scheduler.Schedu
 	var refusals []refusedNode
 	for tier, remaining := range tiers {
 		for len(remaining) > 0 {
-			s, err := d.sample(ctx, d.filtersFor(tier), remaining)
+			s, err := d.sample(ctx, d.forTier(d.active, tier), remaining)
 			if err != nil {
 				return scheduler.ScheduleResult{}, err
 			}
@@ -98,8 +98,11 @@ func (d *decision) sample(ctx context.Context, filters []filter, nodes []slot) (
 	}
 	s := sample{remaining: nodes}
 	for len(s.fitting) < wanted && len(s.remaining) > 0 {
-		// Batches grow with the refusals, so that a nearly full cluster takes few of them.
-		batch := s.remaining[:min(len(s.remaining), max(min(wanted, minBatch), wanted-len(s.fitting), len(s.refusals)/2))]
+		size := max(min(wanted, minBatch), wanted-len(s.fitting))
+		if len(s.fitting) < minBatch {
+			size = max(size, len(s.refusals)/2) // So that a nearly full cluster takes few batches.
+		}
+		batch := s.remaining[:min(len(s.remaining), size)]
 		statuses := d.filterBatch(ctx, filters, batch)
 		if err := ctx.Err(); err != nil {
 			return s, err // The parallelizer skipped nodes, which would read as fitting.

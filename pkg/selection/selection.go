@@ -20,7 +20,8 @@ import (
 	"k8s.io/utils/clock"
 )
 
-// Policy is a plugin that sorts nodes into tiers. Its Filter may refuse only nodes of the last tier.
+// Policy is a plugin that sorts nodes into tiers. Its Filter reads only the Node object, and may
+// refuse only nodes of the last tier.
 // Its Score may read only the node, the node's pods, and what a class holds of the pod.
 type Policy interface {
 	fwk.Plugin
@@ -30,8 +31,8 @@ type Policy interface {
 
 // Ranking is a Policy's view of one pod.
 type Ranking interface {
-	// Class sums up what the Policy reads from the pod beyond its images, tolerations, node
-	// selection and requests.
+	// Class sums up what the Policy reads from the pod beyond its tolerations and node selection.
+	// Its Filter may also read the images, and its Score the requests.
 	Class() string
 	// Tier is below Options.Tiers, lower is better, and it depends on the Node object alone.
 	Tier(node fwk.NodeInfo) int
@@ -75,6 +76,7 @@ type selector struct {
 	tiers     int
 	table     *table
 	classes   *simplelru.LRU[string, *class]
+	tierings  *simplelru.LRU[string, *tiering]
 	random    *rand.Rand
 }
 
@@ -89,9 +91,13 @@ func Install(ctx context.Context, sched *scheduler.Scheduler, opts Options) erro
 	if err != nil {
 		return err
 	}
+	tierings, err := simplelru.NewLRU[string, *tiering](maxClasses, nil)
+	if err != nil {
+		return err
+	}
 	s := &selector{
 		stock: sched.SchedulePod, extenders: sched.Extenders, profiles: map[string]*profile{}, tiers: opts.Tiers,
-		classes: classes, random: rand.New(rand.NewPCG(opts.Seed, 0)),
+		classes: classes, tierings: tierings, random: rand.New(rand.NewPCG(opts.Seed, 0)),
 	}
 	s.table = &table{pinned: opts.Pinned, clock: opts.Clock, onReload: s.forgetClasses}
 	for _, p := range opts.Profiles {
@@ -128,5 +134,6 @@ const (
 
 func (s *selector) forgetClasses() {
 	s.classes.Purge()
+	s.tierings.Purge()
 	s.classes.Resize(min(maxClasses, max(minClasses, classEntries/max(1, s.table.size()))))
 }

@@ -50,7 +50,7 @@ func newSpreader(ctx context.Context, h fwk.Handle, given runtime.Object) (*spre
 
 // subjectOf gives the siblings that a pod is spread from by default; nil if it is not.
 func (s *spreader) subjectOf(pod *v1.Pod) *spreadSubject {
-	if s == nil {
+	if s == nil || len(pod.Spec.TopologySpreadConstraints) > 0 {
 		return nil
 	}
 	if selector := s.selectorOf(pod); !selector.Empty() {

@@ -36,9 +36,9 @@ func tolerantJob() *st.PodWrapper {
 	return (&st.PodWrapper{Pod: *jobShape()}).Toleration(taints[0].Key)
 }
 
-// apartFromNobody needs the uncached path, and refuses no node.
-func apartFromNobody(p *st.PodWrapper) *st.PodWrapper {
-	return p.PodAntiAffinityIn("app", v1.LabelHostname, []string{"nobody"}, st.PodAntiAffinityWithRequiredReq)
+// withNeighbours needs the search, and refuses no node.
+func withNeighbours(p *st.PodWrapper) *st.PodWrapper {
+	return p.Label("app", "db").PodAffinityIn("app", v1.LabelOSStable, []string{"db"}, st.PodAffinityWithRequiredReq)
 }
 
 func (w *world) place(shape *v1.Pod) string {
@@ -50,7 +50,7 @@ func (w *world) place(shape *v1.Pod) string {
 }
 
 func TestOneBetterNodeInThousandsIsFilledFirst(t *testing.T) {
-	for name, shape := range map[string]*v1.Pod{"cached": tolerantJob().Obj(), "uncached": apartFromNobody(tolerantJob()).Obj()} {
+	for name, shape := range map[string]*v1.Pod{"cached": tolerantJob().Obj(), "uncached": withNeighbours(tolerantJob()).Obj()} {
 		w := newWorld(t, 1, "")
 		w.addNode(plainNode("plain"))
 		for i := range 3000 {
@@ -66,8 +66,7 @@ func TestOneBetterNodeInThousandsIsFilledFirst(t *testing.T) {
 
 func TestAPinnedNodeIsAlwaysACandidate(t *testing.T) {
 	pinning := func() *st.PodWrapper { return tolerantJob().Annotation(placement.DoNotDisrupt, "true") }
-	withNeighbour := pinning().Label("app", "db").PodAffinityIn("app", v1.LabelOSStable, []string{"db"}, st.PodAffinityWithRequiredReq)
-	for name, shape := range map[string]*v1.Pod{"cached": pinning().Obj(), "uncached": withNeighbour.Obj()} {
+	for name, shape := range map[string]*v1.Pod{"cached": pinning().Obj(), "uncached": withNeighbours(pinning()).Obj()} {
 		w := newWorld(t, 1, "")
 		for i := range 3000 {
 			w.addNode(plainNode(fmt.Sprint("node-", i)))
@@ -180,7 +179,8 @@ func TestWhichPodsTakeWhichPath(t *testing.T) {
 		{otherJob, "cache hit"},
 		{replica, "cache new_class"},
 		{replica, "cache hit"},
-		{apartFromNobody(tolerantJob()).Obj(), "search InterPodAffinity"},
+		{withNeighbours(tolerantJob()).Obj(), "search InterPodAffinity"},
+		{tolerantJob().PodAntiAffinityIn("app", v1.LabelHostname, []string{"db"}, st.PodAntiAffinityWithRequiredReq).Obj(), "cache new_class"},
 		{tolerantJob().NodeAffinityIn(metav1.ObjectNameField, []string{"node-1"}, st.NodeSelectorTypeMatchFields).Obj(), "search named_nodes"},
 		{tolerantJob().NominatedNodeName("node-2").Obj(), "search nominated"},
 		{jobShape(), "cache hit"},

@@ -17,6 +17,7 @@ import (
 
 var (
 	apps   = []string{"web", "api"}
+	zones  = []string{"z1", "z2", "z3"}
 	images = []string{"app:1", "app:2"}
 	taints = []v1.Taint{
 		{Key: "nvidia.com/gpu", Effect: v1.TaintEffectNoSchedule},
@@ -37,6 +38,9 @@ func (w *world) randomNode() *v1.Node {
 	if w.oneIn(4) {
 		node.Status.Images = []v1.ContainerImage{{Names: []string{pick(w, images...)}, SizeBytes: 900 << 20}}
 	}
+	if w.oneIn(5) {
+		node.Status.Allocatable["nvidia.com/gpu"] = resource.MustParse("2")
+	}
 	w.redecorate(node)
 	return node
 }
@@ -45,7 +49,7 @@ func (w *world) redecorate(node *v1.Node) {
 	node.Labels[v1.LabelArchStable] = pick(w, "amd64", "amd64", "arm64")
 	node.Labels["karpenter.sh/capacity-type"] = pick(w, "spot", "on-demand", "on-demand")
 	node.Labels["pool"] = pick(w, "a", "b")
-	if node.Labels[v1.LabelTopologyZone] = pick(w, "z1", "z2", "z3"); w.oneIn(20) {
+	if node.Labels[v1.LabelTopologyZone] = pick(w, zones...); w.oneIn(20) {
 		delete(node.Labels, v1.LabelTopologyZone)
 	}
 	node.Spec.Taints = slices.DeleteFunc(slices.Clone(taints), func(v1.Taint) bool { return !w.oneIn(5) })
@@ -67,6 +71,9 @@ var traits = []func(*world, *st.PodWrapper){
 	func(_ *world, p *st.PodWrapper) {
 		p.Spec.Tolerations = []v1.Toleration{{Operator: v1.TolerationOpExists}}
 	},
+	func(_ *world, p *st.PodWrapper) {
+		p.Spec.Containers[0].Resources.Requests["nvidia.com/gpu"] = resource.MustParse("1")
+	},
 	func(_ *world, p *st.PodWrapper) { p.Toleration(taints[0].Key) },
 	func(_ *world, p *st.PodWrapper) { p.Overhead(v1.ResourceList{v1.ResourceCPU: resource.MustParse("1")}) },
 	func(_ *world, p *st.PodWrapper) { p.InitReq(map[v1.ResourceName]string{v1.ResourceCPU: "5"}) },
@@ -87,6 +94,8 @@ var traits = []func(*world, *st.PodWrapper){
 
 // neighbourTraits make a verdict depend on other nodes.
 var neighbourTraits = []func(*world, *st.PodWrapper){
+	func(w *world, p *st.PodWrapper) { p.PVC(pick(w, zones...)) },
+	func(w *world, p *st.PodWrapper) { p.PVC(pick(w, zones...)) },
 	func(w *world, p *st.PodWrapper) {
 		selector := &metav1.LabelSelector{MatchLabels: map[string]string{"app": "web"}}
 		p.Label("app", "web").SpreadConstraint(1, v1.LabelTopologyZone, pick(w, v1.DoNotSchedule, v1.ScheduleAnyway), selector, nil, nil, nil, nil)

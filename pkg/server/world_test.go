@@ -15,10 +15,12 @@ import (
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes/fake"
 	"k8s.io/client-go/tools/events"
+	"k8s.io/component-helpers/storage/volume"
 	"k8s.io/klog/v2"
 	"k8s.io/kubernetes/pkg/scheduler"
 	"k8s.io/kubernetes/pkg/scheduler/backend/cache"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
+	st "k8s.io/kubernetes/pkg/scheduler/testing"
 	clocktesting "k8s.io/utils/clock/testing"
 
 	"github.com/berth-scheduler/berth/pkg/schedconfig"
@@ -68,7 +70,18 @@ func newWorld(t *testing.T, seed uint64, config string) *world {
 			Spec:       appsv1.ReplicaSetSpec{Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": app}}},
 		}))
 	}
+	for _, zone := range zones {
+		w.addBoundClaim(zone)
+	}
 	return w
+}
+
+// addBoundClaim adds a claim, named after a zone, on a volume in that zone.
+func (w *world) addBoundClaim(zone string) {
+	core := w.informers.Core().V1()
+	w.must(core.PersistentVolumes().Informer().GetStore().Add(st.MakePersistentVolume().Name(zone).NodeAffinityIn(v1.LabelTopologyZone, []string{zone}).Obj()))
+	w.must(core.PersistentVolumeClaims().Informer().GetStore().Add(
+		st.MakePersistentVolumeClaim().Namespace(metav1.NamespaceDefault).Name(zone).VolumeName(zone).Annotation(volume.AnnBindCompleted, "yes").Obj()))
 }
 
 func (w *world) must(err error) {
