@@ -37,7 +37,7 @@ func whenLeading(sched *scheduler.Scheduler, start func()) {
 func catchUp(ctx context.Context, sched *scheduler.Scheduler, client metadata.Interface) {
 	logger := klog.FromContext(ctx)
 	var missing sets.Set[types.UID]
-	var arrived wait.ConditionWithContextFunc = func(context.Context) (bool, error) { //nolint:unparam // The poller sets the signature.
+	var arrived wait.ConditionWithContextFunc = func(context.Context) (bool, error) {
 		maps.DeleteFunc(missing, func(uid types.UID, _ sets.Empty) bool {
 			_, err := sched.Cache.GetPod(&v1.Pod{ObjectMeta: metav1.ObjectMeta{UID: uid}})
 			return err == nil

@@ -33,7 +33,7 @@ func TestWrongValuesAreRefused(t *testing.T) {
 		`job: {` + required(term(`{key: a, operator: In}`)) + `}`:         "values",
 		`job: {` + required(``) + `}`:                                     "nodeSelectorTerms",
 		`job: {affinity: {nodeAffinity: {requiredDuringScheduling: {}}}}`: "requiredDuringScheduling",
-		`args: {images: {unknowns: Any}}`:                                  "unknowns",
+		`args: {images: {unknowns: Any}}`:                                 "unknowns",
 		`registryCAs: {registry.example: ./ca.pem}`:                       "BEGIN CERTIFICATE",
 		`config: scheduler.yaml`:                                          "--set-file config=FILE",
 		`config: ""`:                                                      "config must be one KubeSchedulerConfiguration",
