@@ -130,7 +130,7 @@ func TestScheduledEventsWaitForABurstAndNoneIsLost(t *testing.T) {
 		wantWritten("in the burst", 2+overflow)
 
 		busy.Store(false)
-		time.Sleep(2 * maxDeferredEvents / deferredEventRate * time.Second)
+		time.Sleep(2 * maxDeferredEvents / eventBatch * eventPause)
 		wantWritten("afterwards", 2+overflow+maxDeferredEvents)
 		var last string
 		for len(sink.Events) > 0 {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"time"
 
-	"golang.org/x/time/rate"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -17,8 +16,10 @@ import (
 
 const (
 	maxDeferredEvents = 50_000
-	// deferredEventRate keeps the catching up from becoming a burst of its own.
-	deferredEventRate = 500
+	// The pause keeps the catching up from becoming a burst of its own. A batch shares its wake-ups
+	// and system calls, which are much of what a lone event costs.
+	eventBatch = 100
+	eventPause = 200 * time.Millisecond
 )
 
 // eventBacklog holds Scheduled events back during a burst of binds. Each costs the API server as
@@ -33,19 +34,14 @@ func newEventBacklog(busy func() bool) *eventBacklog {
 }
 
 func (b *eventBacklog) run(ctx context.Context) {
-	pace := rate.NewLimiter(deferredEventRate, deferredEventRate/10)
-	calm := func(context.Context) (bool, error) { return !b.busy(), nil }
-	for {
-		select {
-		case <-ctx.Done():
+	wait.NonSlidingUntilWithContext(ctx, func(context.Context) {
+		if b.busy() {
 			return
-		case write := <-b.pending:
-			if b.busy() && wait.PollUntilContextCancel(ctx, 100*time.Millisecond, false, calm) != nil || pace.Wait(ctx) != nil {
-				return
-			}
-			write()
 		}
-	}
+		for range min(len(b.pending), eventBatch) {
+			(<-b.pending)()
+		}
+	}, eventPause)
 }
 
 // deferringRecorder passes every other event straight on.
