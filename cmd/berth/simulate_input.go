@@ -62,7 +62,6 @@ func (f *simulationFlags) read(cmd *cobra.Command, live bool, progress *progress
 	if err := objects.ReadFiles(f.files); err != nil {
 		return nil, err
 	}
-	// An empty pipe from a failed helm template must not pass for a release that fits.
 	if len(f.files.Paths) > 0 && !slices.ContainsFunc(objects.Objects, func(o *input.Object) bool { return o.Source != "" }) {
 		return nil, errors.New("the input has no node, pod or workload: give what kubectl get -o yaml or helm template prints")
 	}

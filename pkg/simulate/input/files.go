@@ -31,20 +31,31 @@ type Files struct {
 // ReadFiles adds the objects in files to the set.
 func (s *Set) ReadFiles(files Files) error {
 	for _, path := range files.Paths {
+		read := func() error { return s.readPath(path, files) }
 		if path == "-" {
-			if err := s.Read("standard input", files.Stdin, files.Namespace); err != nil {
-				return err
-			}
-			continue
+			path = "standard input"
+			read = func() error { return s.Read(path, files.Stdin, files.Namespace) }
 		}
-		names, err := filesAt(path, files.Recursive)
-		if err != nil {
+		before := s.documents
+		if err := read(); err != nil {
 			return err
 		}
-		for _, name := range names {
-			if err := s.readFile(name, files.Namespace); err != nil {
-				return err
-			}
+		// What a failed helm template or kubectl get leaves must not pass for a release that fits.
+		if s.documents == before {
+			return fmt.Errorf("%s is empty: check the command that wrote it", path)
+		}
+	}
+	return nil
+}
+
+func (s *Set) readPath(path string, files Files) error {
+	names, err := filesAt(path, files.Recursive)
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		if err := s.readFile(name, files.Namespace); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -98,7 +109,7 @@ func (s *Set) Read(name string, r io.Reader, namespace string) error {
 		}
 		items = append(items, item{json: doc.JSON, source: fmt.Sprintf("%s: document %d", name, doc.Number)})
 	}
-	if len(items) == 0 {
+	if s.documents += len(items); len(items) == 0 {
 		s.Note("%s is empty.", name)
 	}
 	return s.addItems(items, namespace, 0)

@@ -110,7 +110,7 @@ func TestReadDefaultsSkipsAndNotes(t *testing.T) {
 
 func TestReadFiles(t *testing.T) {
 	dir := t.TempDir()
-	for name, text := range map[string]string{"b.YML": podA, "README.md": "text", "sub/a.yaml": nodeN, ".git/x.json": "[", "empty/x.txt": "", "huge/x.bin": ""} {
+	for name, text := range map[string]string{"b.YML": podA, "README.md": "text", "off.yaml": "# disabled\n", "sub/a.yaml": nodeN, ".git/x.json": "[", "empty/x.txt": "", "huge/x.bin": ""} {
 		path := filepath.Join(dir, name)
 		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 			t.Fatal(err)
@@ -132,6 +132,8 @@ func TestReadFiles(t *testing.T) {
 		"recursive":     {files: Files{Paths: []string{dir}, Recursive: true}, want: []string{"Pod default/a", "Node n1"}},
 		"stdin":         {files: Files{Paths: []string{"-", dir}, Stdin: strings.NewReader(nodeN)}, want: []string{"Node n1", "Pod default/a"}},
 		"no manifests":  {files: Files{Paths: []string{filepath.Join(dir, "empty")}}, wantErr: "add -R"},
+		"empty file":    {files: Files{Paths: []string{dir, filepath.Join(dir, "off.yaml")}}, want: []string{"Pod default/a"}, wantErr: "off.yaml is empty"},
+		"empty stdin":   {files: Files{Paths: []string{"-", dir}, Stdin: strings.NewReader("")}, wantErr: "standard input is empty"},
 		"no such file":  {files: Files{Paths: []string{filepath.Join(dir, "gone.yaml")}}, wantErr: "gone.yaml: no such file"},
 		"past the size": {files: Files{Paths: []string{huge}}, wantErr: "x.bin is larger than the limit of 2 GiB"},
 	} {

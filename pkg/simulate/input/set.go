@@ -53,6 +53,7 @@ type Set struct {
 	byRef map[Ref]*Object
 	// generated counts the names made from a generateName.
 	generated int
+	documents int
 }
 
 // maxNotes keeps a fault that every object shares from burying the result.
