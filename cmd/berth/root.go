@@ -83,6 +83,7 @@ func runScheduler(cmd *cobra.Command, opts *options.Options) error {
 
 func printError(w io.Writer, err error) {
 	for line := range strings.SplitSeq("Error: "+err.Error(), "\n") {
-		_, _ = fmt.Fprintln(w, printable(line))
+		// Cobra indents its suggestions with a tab.
+		_, _ = fmt.Fprintln(w, printable(strings.ReplaceAll(line, "\t", "  ")))
 	}
 }

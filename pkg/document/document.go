@@ -70,7 +70,7 @@ func readText(r io.Reader, limit int64) ([]byte, error) {
 }
 
 func tooLarge(limit int64) error {
-	return fmt.Errorf("%w of %s bytes", ErrTooLarge, resource.NewQuantity(limit, resource.BinarySI))
+	return fmt.Errorf("%w of %sB", ErrTooLarge, resource.NewQuantity(limit, resource.BinarySI))
 }
 
 func values(text []byte, aliases *budget) iter.Seq2[[]byte, error] {
