@@ -9,9 +9,12 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes/scheme"
+	eventsclient "k8s.io/client-go/kubernetes/typed/events/v1"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/client-go/tools/reference"
 	"k8s.io/klog/v2"
+	"k8s.io/kubernetes/pkg/scheduler/profile"
 )
 
 const (
@@ -21,6 +24,21 @@ const (
 	eventBatch = 100
 	eventPause = 200 * time.Millisecond
 )
+
+// startEvents gives the profiles' recorders, whose events yield to binds.
+func startEvents(ctx context.Context, cfg *rest.Config, binding func() bool) (profile.RecorderFactory, error) {
+	client, err := eventsclient.NewForConfig(cfg) // with a rate limit of its own
+	if err != nil {
+		return nil, err
+	}
+	sink := newLimitedSink(&events.EventSinkImpl{Interface: client})
+	broadcaster := events.NewBroadcaster(sink)
+	backlog := newEventBacklog(func() bool { return binding() || sink.full() })
+	go backlog.run(ctx)
+	return func(name string) events.EventRecorderLogger {
+		return deferringRecorder{EventRecorderLogger: broadcaster.NewRecorder(scheme.Scheme, name), backlog: backlog}
+	}, broadcaster.StartRecordingToSinkWithContext(ctx)
+}
 
 // eventBacklog holds Scheduled events back during a burst of binds. Each costs the API server as
 // much as the bind that it reports. Past its size events are written at once, so none is dropped.

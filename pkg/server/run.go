@@ -10,7 +10,6 @@ import (
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
-	"k8s.io/client-go/tools/events"
 	"k8s.io/component-base/metrics/legacyregistry"
 	"k8s.io/klog/v2"
 	"k8s.io/kubernetes/cmd/kube-scheduler/app"
@@ -104,13 +103,11 @@ type duty struct {
 
 func assemble(ctx context.Context, cc *appconfig.CompletedConfig, writeConfigTo string) (*scheduler.Scheduler, []duty, error) {
 	binds := newBindLimit()
-	backlog := newEventBacklog(binds.busy)
-	cluster := Cluster{
-		Client: cc.Client, Informers: cc.InformerFactory, Dynamic: cc.DynInformerFactory,
-		Recorders: func(name string) events.EventRecorderLogger {
-			return deferringRecorder{EventRecorderLogger: cc.EventBroadcaster.NewRecorder(name), backlog: backlog}
-		},
+	recorders, err := startEvents(ctx, cc.KubeConfig, binds.busy)
+	if err != nil {
+		return nil, nil, err
 	}
+	cluster := Cluster{Client: cc.Client, Informers: cc.InformerFactory, Dynamic: cc.DynInformerFactory, Recorders: recorders}
 	var expanded []config.KubeSchedulerProfile
 	sched, err := NewScheduler(ctx, &cc.ComponentConfig, cluster, 0,
 		scheduler.WithKubeConfig(cc.KubeConfig),
@@ -127,7 +124,7 @@ func assemble(ctx context.Context, cc *appconfig.CompletedConfig, writeConfigTo 
 	if err != nil {
 		return nil, nil, err
 	}
-	duties := []duty{{run: backlog.run}, {run: gates.Run, needs: gate.Needs()}}
+	duties := []duty{{run: gates.Run, needs: gate.Needs()}}
 	for _, profile := range sched.Profiles {
 		if gangs := coscheduling.Of(profile); gangs != nil {
 			duties = append(duties, duty{run: gangs.Run, needs: coscheduling.Needs()})
