@@ -352,6 +352,33 @@ spec:
           name: berth
 
 ---
+# Source: berth/templates/availability.yaml
+# The API server puts leases first only for kube-system. Berth's would queue behind its own binds.
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: FlowSchema
+metadata:
+  name: berth-lease
+  labels:
+    app.kubernetes.io/instance: berth
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: 0.1.0
+spec:
+  priorityLevelConfiguration: {name: leader-election}
+  matchingPrecedence: 200
+  distinguisherMethod: {type: ByUser}
+  rules:
+  - subjects:
+    - kind: ServiceAccount
+      serviceAccount:
+        name: berth
+        namespace: "berth-system"
+    resourceRules:
+    - apiGroups: [coordination.k8s.io]
+      resources: [leases]
+      verbs: [get, create, update]
+      namespaces: ["berth-system"]
+
+---
 # Source: berth/templates/admission/kuberay.yaml
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingAdmissionPolicy
