@@ -51,7 +51,7 @@ soak: bin/berth $(CONTROL_PLANE) ## Run churn and faults for 20 minutes and 100,
 fuzz: ## Run each fuzz target for FUZZ_TIME (10m)
 	@git grep -o '^func Fuzz[A-Za-z0-9_]*' -- '*_test.go' | sed 's/:func / /' | while read -r file target; do \
 		echo "$$target in $$file"; \
-		go test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZ_TIME) "./$$(dirname "$$file")" || exit 1; \
+		go test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZ_TIME) -fuzzminimizetime 100x "./$$(dirname "$$file")" || exit 1; \
 	done
 
 manifests: bin/helm ## Render manifests/install.yaml from the chart
