@@ -1,5 +1,5 @@
 # The build stage runs on the builder's own platform and cross-compiles, so no emulator is needed.
-FROM --platform=$BUILDPLATFORM golang:1.26 AS build
+FROM --platform=$BUILDPLATFORM golang:1.27 AS build
 WORKDIR /src
 COPY go.mod go.sum ./
 COPY cmd cmd

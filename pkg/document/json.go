@@ -2,11 +2,10 @@ package document
 
 import (
 	"bytes"
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"io"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // fromJSON reads a section that is a stream of JSON objects. YAML also allows

@@ -116,7 +116,7 @@ func (w *watchdog) observe(req *http.Request, status int) {
 		w.fail(missingRights("list and watch " + resource.String()))
 	case status == http.StatusNotFound && resource.Group == podgroups.GroupName:
 		w.fail(errors.New("the Coscheduling plugin needs the CRD podgroups.scheduling.x-k8s.io: kubectl apply -f " +
-			"https://raw.githubusercontent.com/kubernetes-sigs/scheduler-plugins/v0.34.7/config/crd/bases/scheduling.x-k8s.io_podgroups.yaml"))
+			"https://raw.githubusercontent.com/kubernetes-sigs/scheduler-plugins/v0.36.8/config/crd/bases/scheduling.x-k8s.io_podgroups.yaml"))
 	case status == http.StatusNotFound:
 		w.fail(fmt.Errorf("the API server does not serve %s at %s: enable that API, or turn off the feature gate that needs it", resource, info.APIVersion))
 	}

@@ -2,7 +2,7 @@
 // builds with its own Kubernetes libraries, not Berth's.
 module github.com/berth-scheduler/berth/test/kuberay/operator
 
-go 1.26.0
+go 1.27.0
 
 tool github.com/ray-project/kuberay/ray-operator
 
