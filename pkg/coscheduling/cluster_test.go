@@ -240,8 +240,8 @@ func sameArchitecture(group *v1alpha1.PodGroup) {
 
 func (c *cluster) addGroup(name string, minMember int, opts ...func(*v1alpha1.PodGroup)) {
 	group := &v1alpha1.PodGroup{
-		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name, CreationTimestamp: metav1.Now()},
-		Spec:       v1alpha1.PodGroupSpec{MinMember: int32(minMember)},
+		Namespace: namespace, Name: name, CreationTimestamp: metav1.Now(),
+		Spec: v1alpha1.PodGroupSpec{MinMember: int32(minMember)},
 	}
 	for _, opt := range opts {
 		opt(group)

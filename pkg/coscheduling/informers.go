@@ -97,12 +97,10 @@ func trimFinished(obj any) (any, error) {
 		return obj, nil
 	}
 	return &v1.Pod{
-		ObjectMeta: metav1.ObjectMeta{
-			Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, ResourceVersion: pod.ResourceVersion,
-			Labels:          map[string]string{v1alpha1.PodGroupLabel: pod.Labels[v1alpha1.PodGroupLabel]},
-			OwnerReferences: pod.OwnerReferences,
-		},
-		Spec:   v1.PodSpec{NodeName: pod.Spec.NodeName, SchedulerName: pod.Spec.SchedulerName},
-		Status: v1.PodStatus{Phase: pod.Status.Phase},
+		Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, ResourceVersion: pod.ResourceVersion,
+		Labels:          map[string]string{v1alpha1.PodGroupLabel: pod.Labels[v1alpha1.PodGroupLabel]},
+		OwnerReferences: pod.OwnerReferences,
+		Spec:            v1.PodSpec{NodeName: pod.Spec.NodeName, SchedulerName: pod.Spec.SchedulerName},
+		Status:          v1.PodStatus{Phase: pod.Status.Phase},
 	}, nil
 }

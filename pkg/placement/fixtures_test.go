@@ -19,8 +19,8 @@ type podOption func(*v1.Pod)
 
 func newPod(options ...podOption) *v1.Pod {
 	pod := &v1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Name: "pod", Labels: map[string]string{}, Annotations: map[string]string{}},
-		Spec:       v1.PodSpec{Containers: []v1.Container{{Name: "main", Resources: v1.ResourceRequirements{Requests: v1.ResourceList{}}}}},
+		Name: "pod", Labels: map[string]string{}, Annotations: map[string]string{},
+		Spec: v1.PodSpec{Containers: []v1.Container{{Name: "main", Resources: v1.ResourceRequirements{Requests: v1.ResourceList{}}}}},
 	}
 	for _, option := range options {
 		option(pod)
@@ -87,8 +87,8 @@ type nodeOption func(*v1.Node)
 
 func newNode(options ...nodeOption) *Node {
 	node := &v1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: "node", Labels: map[string]string{v1.LabelHostname: "host", v1.LabelArchStable: "amd64"}},
-		Status:     v1.NodeStatus{Allocatable: v1.ResourceList{}},
+		Name: "node", Labels: map[string]string{v1.LabelHostname: "host", v1.LabelArchStable: "amd64"},
+		Status: v1.NodeStatus{Allocatable: v1.ResourceList{}},
 	}
 	for _, option := range options {
 		option(node)

@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 )
 
@@ -73,7 +72,7 @@ func TestAllows(t *testing.T) {
 }
 
 func TestOfNodeFallsBackToStatus(t *testing.T) {
-	node := &v1.Node{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{v1.LabelArchStable: "arm64"}}}
+	node := &v1.Node{Labels: map[string]string{v1.LabelArchStable: "arm64"}}
 	node.Status.NodeInfo = v1.NodeSystemInfo{OperatingSystem: "linux", Architecture: "amd64"}
 	if got := OfNode(node).String(); got != "linux/arm64" {
 		t.Errorf("OfNode = %s, want linux/arm64", got)
@@ -119,7 +118,7 @@ func TestRequirementsOfOneSystemAreExact(t *testing.T) {
 			}
 			for _, host := range hosts {
 				labels := map[string]string{v1.LabelOSStable: host.OS, v1.LabelArchStable: host.Arch, v1.LabelWindowsBuild: host.Build}
-				if got := selector.Match(&v1.Node{ObjectMeta: metav1.ObjectMeta{Labels: labels}}); got != set.Allows(host) {
+				if got := selector.Match(&v1.Node{Labels: labels}); got != set.Allows(host) {
 					t.Fatalf("the requirements of %s match %s = %t", set, host, got)
 				}
 			}

@@ -78,7 +78,7 @@ type world struct {
 
 func newWorld(t testing.TB) *world {
 	network := &fakeNetwork{names: map[string][]netip.Addr{}, servers: map[netip.Addr]string{}}
-	return &world{TB: t, Config: Config{Network: network}, network: network}
+	return &world{TB: t, Network: network, network: network}
 }
 
 // name makes a server of the test's reachable as host, at an address reserved for documentation.

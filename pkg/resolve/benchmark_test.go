@@ -52,7 +52,7 @@ func BenchmarkDistinctImages(b *testing.B) {
 	}))
 	defer server.Close()
 	host := server.Listener.Addr().String()
-	cfg := Config{Config: registry.Config{Registries: []registry.Host{{Host: host, PlainHTTP: true}}}}
+	cfg := Config{Registries: []registry.Host{{Host: host, PlainHTTP: true}}}
 	cfg.Recheck.Duration = time.Hour
 	for b.Loop() {
 		w := newWorld(b, cfg, public)

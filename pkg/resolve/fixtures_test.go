@@ -129,7 +129,7 @@ func matches(got Result, want string) bool {
 }
 
 func newPod(name, image string, changes ...func(*v1.Pod)) *v1.Pod {
-	p := &v1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}}
+	p := &v1.Pod{Namespace: namespace, Name: name}
 	p.Spec.Containers = []v1.Container{{Image: image}}
 	for _, change := range changes {
 		change(p)
@@ -176,7 +176,7 @@ func readyOn(node string) func(*v1.Pod) {
 
 // newNode is in the pool of its own name.
 func newNode(name, arch string, taints ...string) *v1.Node {
-	n := &v1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}}
+	n := &v1.Node{Name: name}
 	n.Labels = map[string]string{v1.LabelOSStable: "linux", v1.LabelArchStable: arch, "pool": name}
 	for _, key := range taints {
 		n.Spec.Taints = append(n.Spec.Taints, v1.Taint{Key: key, Effect: v1.TaintEffectNoSchedule})
@@ -188,8 +188,8 @@ func mixedNodes() []*v1.Node { return []*v1.Node{newNode("x86", "amd64"), newNod
 
 func newSecret(name string, config []byte) *v1.Secret {
 	return &v1.Secret{
-		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name},
-		Type:       v1.SecretTypeDockerConfigJson, Data: map[string][]byte{v1.DockerConfigJsonKey: config},
+		Namespace: namespace, Name: name,
+		Type: v1.SecretTypeDockerConfigJson, Data: map[string][]byte{v1.DockerConfigJsonKey: config},
 	}
 }
 

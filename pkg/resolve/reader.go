@@ -68,13 +68,13 @@ type failure struct {
 }
 
 func unreadable(image string, class registry.Class) *reading {
-	return &reading{Image: Image{Name: image, Source: SourceUnreadable, Failure: class, Problem: class.Error()}, failure: &failure{}}
+	return &reading{Name: image, Source: SourceUnreadable, Failure: class, Problem: class.Error(), failure: &failure{}}
 }
 
 // readLocally gives nil if only a registry can tell.
 func (r *Reader) readLocally(image string, neverPulled bool) *reading {
 	if set, ok := matchRules(r.rules, image); ok {
-		return &reading{Image: Image{Name: image, Platforms: set, Source: SourceRule}}
+		return &reading{Name: image, Platforms: set, Source: SourceRule}
 	}
 	switch _, valid := registry.ParseReference(image); {
 	case !valid:
@@ -107,7 +107,7 @@ func newReading(image string, answer registry.Answer, secrets pullSecrets) *read
 	}
 	if answer.Known() {
 		return &reading{
-			Image:   Image{Name: image, Platforms: answer.Platforms, Source: SourceRegistry, Digest: answer.Digest.String()},
+			Name: image, Platforms: answer.Platforms, Source: SourceRegistry, Digest: answer.Digest.String(),
 			indexed: answer.Indexed, checked: answer.Checked, failure: failed,
 		}
 	}

@@ -132,7 +132,7 @@ func TestNothingIsInferredBeforeTheInformersSync(t *testing.T) {
 	t.Parallel()
 	client := fake.NewSimpleClientset(newNode("arm", "arm64"))
 	factory := informers.NewSharedInformerFactory(client, 0)
-	cfg := Config{Config: registry.Config{Offline: true}, Unknown: Any}
+	cfg := Config{Offline: true, Unknown: Any}
 	var profiles [2]*Resolver
 	for i := range profiles {
 		var err error

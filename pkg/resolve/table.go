@@ -39,7 +39,7 @@ type entry struct {
 	lastUsed, strandedSince time.Time
 }
 
-var lookingUp = &reading{Image: Image{Source: SourceLookingUp}}
+var lookingUp = &reading{Source: SourceLookingUp}
 
 func newTable(ctx context.Context, reader *Reader, changed func(key string)) *table {
 	return &table{

@@ -192,7 +192,7 @@ func TestProofAndNodesWakeThePod(t *testing.T) {
 }
 
 func TestNothingOutlivesItsPods(t *testing.T) {
-	w := newWorld(t, Config{Config: registry.Config{Offline: true}, Recheck: metav1.Duration{Duration: time.Second}}, public, mixedNodes()...)
+	w := newWorld(t, Config{Offline: true, Recheck: metav1.Duration{Duration: time.Second}}, public, mixedNodes()...)
 	blockedPods := func() float64 {
 		value, _ := testutil.GetGaugeMetricValue(waitingPods.WithLabelValues("blocked"))
 		return value

@@ -63,7 +63,7 @@ func demandsOf(spec *v1.PodSpec) *v1.PodSpec {
 	}
 	for i := range spec.Volumes {
 		if image := spec.Volumes[i].Image; image != nil {
-			read.Volumes = append(read.Volumes, v1.Volume{VolumeSource: v1.VolumeSource{Image: image}})
+			read.Volumes = append(read.Volumes, v1.Volume{Image: image})
 		}
 	}
 	return read

@@ -39,7 +39,7 @@ func catchUp(ctx context.Context, sched *scheduler.Scheduler, client metadata.In
 	var missing sets.Set[types.UID]
 	var arrived wait.ConditionWithContextFunc = func(context.Context) (bool, error) {
 		maps.DeleteFunc(missing, func(uid types.UID, _ sets.Empty) bool {
-			_, err := sched.Cache.GetPod(&v1.Pod{ObjectMeta: metav1.ObjectMeta{UID: uid}})
+			_, err := sched.Cache.GetPod(&v1.Pod{UID: uid})
 			return err == nil
 		})
 		return len(missing) == 0, nil

@@ -66,8 +66,8 @@ func newWorld(t *testing.T, seed uint64, config string) *world {
 	w.profile = w.sched.Profiles[schedconfig.DefaultName]
 	for _, app := range apps {
 		w.must(w.informers.Apps().V1().ReplicaSets().Informer().GetStore().Add(&appsv1.ReplicaSet{
-			ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: app},
-			Spec:       appsv1.ReplicaSetSpec{Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": app}}},
+			Namespace: metav1.NamespaceDefault, Name: app,
+			Spec: appsv1.ReplicaSetSpec{Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": app}}},
 		}))
 	}
 	for _, zone := range zones {

@@ -120,9 +120,10 @@ func (e *engine) keepProof(ctx context.Context, before *v1.Pod) error {
 	if before == nil || !podutil.IsPodReady(before) {
 		return nil
 	}
-	witness := &v1.Pod{Spec: before.Spec, Status: before.Status, ObjectMeta: metav1.ObjectMeta{
+	witness := &v1.Pod{
 		Namespace: before.Namespace, Name: before.Name + " before", UID: before.UID + " before",
-	}}
+		Spec: before.Spec, Status: before.Status,
+	}
 	if err := e.memory.Put(witness); err != nil {
 		return err
 	}

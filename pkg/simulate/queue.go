@@ -61,7 +61,7 @@ func (t *task) placed() bool { return t.state == bound && t.source.Spec.NodeName
 func (t *task) queued() *framework.QueuedPodInfo {
 	// Only affinity that does not parse is an error, and the plugin for it reports that.
 	info, _ := framework.NewPodInfo(t.pod)
-	return &framework.QueuedPodInfo{PodInfo: info, QueueingParams: framework.QueueingParams{Timestamp: t.arrival, InitialAttemptTimestamp: &t.arrival}}
+	return &framework.QueuedPodInfo{PodInfo: info, Timestamp: t.arrival, InitialAttemptTimestamp: &t.arrival}
 }
 
 // entry is a task in the queue.

@@ -94,10 +94,10 @@ func (e *engine) gangOutcomes() gangOutcomes {
 		gang := gangs.of(t)
 		if gang == nil {
 			d := e.gangs.Describe(t.pod)
-			gang = &gangOutcome{Gang: Gang{
+			gang = &gangOutcome{
 				Namespace: t.pod.Namespace, Name: gangOf(t).Name, MinMember: d.MinMember, Members: d.Members, Placed: d.Placed,
 				Architecture: d.Architecture, Reason: d.Reason,
-			}}
+			}
 			gangs.byRef[gangOf(t)], gangs.inOrder = gang, append(gangs.inOrder, gang)
 		}
 		if gang.cause == nil && t.failure != nil && t.failure.plugin != coscheduling.Name {

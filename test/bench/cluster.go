@@ -6,7 +6,6 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -78,13 +77,13 @@ func newNode(name string, random *rand.Rand, taintedPercent int) *v1.Node {
 	resources := requests(cores*1000, cores*4096)
 	resources[v1.ResourcePods] = resource.MustParse("110")
 	node := &v1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{
+		Name: name, Labels: map[string]string{
 			v1.LabelHostname:             name,
 			v1.LabelOSStable:             "linux",
 			v1.LabelArchStable:           "amd64",
 			v1.LabelTopologyZone:         zone(random.IntN(zones)),
 			"karpenter.sh/capacity-type": "on-demand",
-		}},
+		},
 		Status: v1.NodeStatus{
 			Capacity:    resources,
 			Allocatable: resources,
@@ -113,7 +112,7 @@ func requests(milliCPU, mebibytes int64) v1.ResourceList {
 
 func newPod(name string, img image, milliCPU, mebibytes int64) *v1.Pod {
 	return &v1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name, UID: types.UID(name), Labels: map[string]string{}},
+		Namespace: namespace, Name: name, UID: types.UID(name), Labels: map[string]string{},
 		Spec: v1.PodSpec{
 			SchedulerName: profileName,
 			// No kubelet would confirm a graceful deletion.

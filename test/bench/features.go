@@ -5,7 +5,6 @@ import (
 	"strconv"
 
 	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/scheduler-plugins/apis/scheduling/v1alpha1"
 
@@ -31,8 +30,8 @@ func (b *bench) runGang(ctx context.Context) {
 		pod.Labels[v1alpha1.PodGroupLabel] = "gang"
 		if i == 0 {
 			others = append(others, &v1alpha1.PodGroup{
-				ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "gang"},
-				Spec:       v1alpha1.PodGroupSpec{MinMember: int32(t.pods)},
+				Namespace: namespace, Name: "gang",
+				Spec: v1alpha1.PodGroupSpec{MinMember: int32(t.pods)},
 			})
 		}
 		return pod, others

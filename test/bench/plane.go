@@ -8,7 +8,6 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -53,8 +52,8 @@ func (p *plane) stop() error { return errors.Join(p.store.etcd.Close(), p.Stop()
 // heldLease keeps a scheduler waiting, with its caches full, until it is deleted.
 func heldLease() *coordinationv1.Lease {
 	return &coordinationv1.Lease{
-		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: profileName},
-		Spec:       coordinationv1.LeaseSpec{HolderIdentity: new("benchmark"), LeaseDurationSeconds: new(int32(3600))},
+		Namespace: namespace, Name: profileName,
+		Spec: coordinationv1.LeaseSpec{HolderIdentity: new("benchmark"), LeaseDurationSeconds: new(int32(3600))},
 	}
 }
 

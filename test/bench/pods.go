@@ -81,7 +81,7 @@ func antiAffinityPod(i int, images []image) *v1.Pod {
 	return pod
 }
 
-var urgent = &schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: "urgent"}, Value: 1000}
+var urgent = &schedulingv1.PriorityClass{Name: "urgent", Value: 1000}
 
 // preemptorPod needs more of the largest nodes than their residents leave.
 func preemptorPod(i int, images []image) *v1.Pod {
@@ -101,7 +101,7 @@ func replicaPod(i int, images []image) (*v1.Pod, []runtime.Object) {
 		return pod, nil
 	}
 	return pod, []runtime.Object{&appsv1.ReplicaSet{
-		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name},
+		Namespace: namespace, Name: name,
 		Spec: appsv1.ReplicaSetSpec{
 			Selector: &metav1.LabelSelector{MatchLabels: pod.Labels},
 			Template: v1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: pod.Labels}, Spec: pod.Spec},
@@ -114,15 +114,16 @@ func volumePod(i int, images []image) (*v1.Pod, []runtime.Object) {
 	pod := interleavedPod(i, images)
 	name, size := pod.Name, v1.ResourceList{v1.ResourceStorage: resource.MustParse("1Gi")}
 	modes := []v1.PersistentVolumeAccessMode{v1.ReadWriteOnce}
-	pod.Spec.Volumes = []v1.Volume{{Name: "data", VolumeSource: v1.VolumeSource{
+	pod.Spec.Volumes = []v1.Volume{{
+		Name:                  "data",
 		PersistentVolumeClaim: &v1.PersistentVolumeClaimVolumeSource{ClaimName: name},
-	}}}
+	}}
 	claim := &v1.PersistentVolumeClaim{
-		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name, Annotations: map[string]string{volume.AnnBindCompleted: "yes"}},
-		Spec:       v1.PersistentVolumeClaimSpec{VolumeName: name, AccessModes: modes, Resources: v1.VolumeResourceRequirements{Requests: size}},
+		Namespace: namespace, Name: name, Annotations: map[string]string{volume.AnnBindCompleted: "yes"},
+		Spec: v1.PersistentVolumeClaimSpec{VolumeName: name, AccessModes: modes, Resources: v1.VolumeResourceRequirements{Requests: size}},
 	}
 	disk := &v1.PersistentVolume{
-		ObjectMeta: metav1.ObjectMeta{Name: name},
+		Name: name,
 		Spec: v1.PersistentVolumeSpec{
 			Capacity:               size,
 			AccessModes:            modes,

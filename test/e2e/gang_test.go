@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/scheduler-plugins/apis/scheduling/v1alpha1"
 
 	"github.com/berth-scheduler/berth/test/fakeregistry"
@@ -27,7 +26,7 @@ profiles:
 func inGang(name string) harness.PodOption { return harness.Label(v1alpha1.PodGroupLabel, name) }
 
 func gangGroup(name string, minMember int) *v1alpha1.PodGroup {
-	return &v1alpha1.PodGroup{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: v1alpha1.PodGroupSpec{MinMember: int32(minMember)}}
+	return &v1alpha1.PodGroup{Name: name, Spec: v1alpha1.PodGroupSpec{MinMember: int32(minMember)}}
 }
 
 func sameArchitectureGroup(name string, minMember int) *v1alpha1.PodGroup {

@@ -154,10 +154,10 @@ func forbidAffinity(t *testing.T, env *harness.Env) (undo func()) {
 	policy := &admissionv1.ValidatingAdmissionPolicy{ObjectMeta: name, Spec: admissionv1.ValidatingAdmissionPolicySpec{
 		MatchConstraints: &admissionv1.MatchResources{
 			NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{v1.LabelMetadataName: env.Namespace}},
-			ResourceRules: []admissionv1.NamedRuleWithOperations{{RuleWithOperations: admissionv1.RuleWithOperations{
+			ResourceRules: []admissionv1.NamedRuleWithOperations{{
 				Operations: []admissionv1.OperationType{admissionv1.Create, admissionv1.Update},
-				Rule:       admissionv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"pods"}},
-			}}},
+				APIGroups:  []string{""}, APIVersions: []string{"v1"}, Resources: []string{"pods"},
+			}},
 		},
 		Validations: []admissionv1.Validation{{Expression: "!has(object.spec.affinity)"}},
 	}}

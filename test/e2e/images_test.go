@@ -38,8 +38,8 @@ func imagesCluster(t *testing.T) *harness.Env {
 
 func imagesSecret(name string, config []byte) *v1.Secret {
 	return &v1.Secret{
-		ObjectMeta: metav1.ObjectMeta{Name: name},
-		Type:       v1.SecretTypeDockerConfigJson, Data: map[string][]byte{v1.DockerConfigJsonKey: config},
+		Name: name,
+		Type: v1.SecretTypeDockerConfigJson, Data: map[string][]byte{v1.DockerConfigJsonKey: config},
 	}
 }
 

@@ -12,7 +12,6 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	schedulingv1beta1 "k8s.io/api/scheduling/v1beta1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
 	"github.com/berth-scheduler/berth/test/harness"
@@ -78,7 +77,7 @@ func TestPodGroupPreemptionSparesProtectedPods(t *testing.T) {
 	env.StartStock(options)
 
 	member := func(name string, opts ...harness.PodOption) *v1.Pod {
-		env.Create(&schedulingv1beta1.PodGroup{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: schedulingv1beta1.PodGroupSpec{
+		env.Create(&schedulingv1beta1.PodGroup{Name: name, Spec: schedulingv1beta1.PodGroupSpec{
 			PriorityClassName: harness.PriorityClass(100).Name,
 			SchedulingPolicy:  schedulingv1beta1.PodGroupSchedulingPolicy{Gang: &schedulingv1beta1.GangSchedulingPolicy{MinCount: 1}},
 		}})

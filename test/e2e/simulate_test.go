@@ -150,7 +150,7 @@ func TestSimulateAndExplainOnASnapshot(t *testing.T) {
 	defer registry.Close()
 	ran := installConfigWithAProvider(env, registry)
 	env.Create(harness.Node("amd"), harness.Node("arm", harness.Arm, harness.Cores(4)), harness.Node("gpu", harness.GPU), &v1.Secret{
-		ObjectMeta: metav1.ObjectMeta{Name: "login"}, Type: v1.SecretTypeDockerConfigJson, Data: map[string][]byte{v1.DockerConfigJsonKey: registry.DockerConfig()},
+		Name: "login", Type: v1.SecretTypeDockerConfigJson, Data: map[string][]byte{v1.DockerConfigJsonKey: registry.DockerConfig()},
 	})
 	private := harness.Pod("private", harness.Image(registry.Push("app:1", "linux/arm64")), harness.CPU("3"))
 	private.Spec.ImagePullSecrets = []v1.LocalObjectReference{{Name: "login"}}
@@ -169,7 +169,7 @@ func TestSimulateAndExplainOnASnapshot(t *testing.T) {
 		labels := map[string]string{"app": "web"}
 		template := harness.Pod("", harness.Label("app", "web"), harness.Platforms("linux/arm64"))
 		template.Spec.RestartPolicy, template.Spec.ServiceAccountName = v1.RestartPolicyAlways, "default"
-		web := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Name: "web"}, Spec: appsv1.DeploymentSpec{
+		web := &appsv1.Deployment{Name: "web", Spec: appsv1.DeploymentSpec{
 			Selector: &metav1.LabelSelector{MatchLabels: labels}, Template: v1.PodTemplateSpec{ObjectMeta: template.ObjectMeta, Spec: template.Spec},
 		}}
 		env.Create(web.DeepCopy())
@@ -184,7 +184,7 @@ func TestSimulateAndExplainOnASnapshot(t *testing.T) {
 	})
 
 	t.Run("a live gang", func(t *testing.T) {
-		env.Create(&gangv1.PodGroup{ObjectMeta: metav1.ObjectMeta{Name: "pair"}, Spec: gangv1.PodGroupSpec{MinMember: 2}})
+		env.Create(&gangv1.PodGroup{Name: "pair", Spec: gangv1.PodGroupSpec{MinMember: 2}})
 		env.Create(harness.All(harness.Pods("pair", 2, harness.CPU("5"), harness.Label(gangv1.PodGroupLabel, "pair")))...)
 		if got := simulateOnSnapshot(t, env, 1, nil).outcome(); got != "pair-0@ pair-1@" {
 			t.Errorf("got %q, want both members Pending", got)
@@ -238,8 +238,8 @@ func installConfigWithAProvider(env *harness.Env, registry *fakeregistry.Registr
     registries: [{host: %q, plainHTTP: true}], credentialProviders: {configFile: %q, binDir: %q}}}}]}]}`, registry.Host(), providers, env.Dir)
 	env.Must(client.IgnoreAlreadyExists(env.Cluster.Create(context.Background(), harness.Namespace("berth-system"))))
 	env.Create(&v1.ConfigMap{
-		ObjectMeta: metav1.ObjectMeta{Namespace: "berth-system", Name: "berth", Labels: map[string]string{"app.kubernetes.io/name": "berth"}},
-		Data:       map[string]string{"config.yaml": config},
+		Namespace: "berth-system", Name: "berth", Labels: map[string]string{"app.kubernetes.io/name": "berth"},
+		Data: map[string]string{"config.yaml": config},
 	})
 	return ran
 }

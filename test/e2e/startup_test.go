@@ -198,7 +198,7 @@ func TestLeaderHandsOverOnSIGTERM(t *testing.T) {
 	opts := harness.SchedulerOptions{LeaderElect: true, Flags: []string{"--leader-elect-lease-duration=10m"}}
 	leader := env.StartBerth(opts)
 	env.WaitBound(env.Pod("before"))
-	env.Get(&coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: "berth-system", Name: "berth"}})
+	env.Get(&coordinationv1.Lease{Namespace: "berth-system", Name: "berth"})
 	env.StartBerth(opts)
 
 	signalled := time.Now()

@@ -6,7 +6,6 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 const (
@@ -24,8 +23,8 @@ type NodeOption = func(*v1.Node)
 // Node is a Ready linux/amd64 node with 8 CPUs, 32 GiB and room for 110 pods.
 func Node(name string, opts ...NodeOption) *v1.Node {
 	node := &v1.Node{
-		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Node"},
-		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{v1.LabelHostname: name}},
+		APIVersion: "v1", Kind: "Node",
+		Name: name, Labels: map[string]string{v1.LabelHostname: name},
 		Status: v1.NodeStatus{
 			Capacity:    v1.ResourceList{},
 			Allocatable: v1.ResourceList{},

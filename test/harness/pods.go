@@ -27,8 +27,8 @@ type PodOption = func(*v1.Pod)
 // Image is given, it is annotated to run on any platform, so no registry is asked.
 func Pod(name string, opts ...PodOption) *v1.Pod {
 	pod := &v1.Pod{
-		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"},
-		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{}, Annotations: map[string]string{}},
+		APIVersion: "v1", Kind: "Pod",
+		Name: name, Labels: map[string]string{}, Annotations: map[string]string{},
 		Spec: v1.PodSpec{
 			SchedulerName:                 "berth",
 			TerminationGracePeriodSeconds: new(int64(0)),
@@ -59,8 +59,8 @@ func Job(name string, count int32, opts ...PodOption) *batchv1.Job {
 	pod := Pod("", opts...)
 	pod.Spec.RestartPolicy = v1.RestartPolicyNever
 	return &batchv1.Job{
-		TypeMeta:   metav1.TypeMeta{APIVersion: "batch/v1", Kind: "Job"},
-		ObjectMeta: metav1.ObjectMeta{Name: name, Namespace: pod.Namespace},
+		APIVersion: "batch/v1", Kind: "Job",
+		Name: name, Namespace: pod.Namespace,
 		Spec: batchv1.JobSpec{
 			Parallelism: &count,
 			Completions: &count,
@@ -179,13 +179,13 @@ func Priority(value int32) PodOption {
 // PriorityClass is the class named after its value.
 func PriorityClass(value int32) *schedulingv1.PriorityClass {
 	return &schedulingv1.PriorityClass{
-		TypeMeta:   metav1.TypeMeta{APIVersion: "scheduling.k8s.io/v1", Kind: "PriorityClass"},
-		ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprintf("priority-%d", value)},
-		Value:      value,
+		APIVersion: "scheduling.k8s.io/v1", Kind: "PriorityClass",
+		Name:  fmt.Sprintf("priority-%d", value),
+		Value: value,
 	}
 }
 
 // Namespace is a namespace with no labels.
 func Namespace(name string) *v1.Namespace {
-	return &v1.Namespace{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Namespace"}, ObjectMeta: metav1.ObjectMeta{Name: name}}
+	return &v1.Namespace{APIVersion: "v1", Kind: "Namespace", Name: name}
 }

@@ -10,7 +10,6 @@ import (
 	v1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/scheduler-plugins/apis/scheduling/v1alpha1"
 
 	"github.com/berth-scheduler/berth/test/fakeregistry"
@@ -26,9 +25,9 @@ func privateRegistry(t *testing.T, password string) *fakeregistry.Registry {
 
 func pullSecret(namespace string, registry *fakeregistry.Registry) *v1.Secret {
 	return &v1.Secret{
-		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "pull"},
-		Type:       v1.SecretTypeDockerConfigJson,
-		Data:       map[string][]byte{v1.DockerConfigJsonKey: registry.DockerConfig()},
+		Namespace: namespace, Name: "pull",
+		Type: v1.SecretTypeDockerConfigJson,
+		Data: map[string][]byte{v1.DockerConfigJsonKey: registry.DockerConfig()},
 	}
 }
 
@@ -102,7 +101,7 @@ func preempt(t *testing.T, env *harness.Env) {
 }
 
 func bindGang(env *harness.Env) {
-	group := &v1alpha1.PodGroup{ObjectMeta: metav1.ObjectMeta{Name: "gang"}, Spec: v1alpha1.PodGroupSpec{MinMember: 2}}
+	group := &v1alpha1.PodGroup{Name: "gang", Spec: v1alpha1.PodGroupSpec{MinMember: 2}}
 	members := harness.Pods("member", 2, harness.Label(v1alpha1.PodGroupLabel, group.Name))
 	env.Create(group, members[0], members[1])
 	for _, member := range members {
@@ -120,7 +119,7 @@ func bindGang(env *harness.Env) {
 // bindVolume waits until Berth has asked for a claim to be provisioned, which needs the volume scheduler's role.
 func bindVolume(env *harness.Env) {
 	claim := &v1.PersistentVolumeClaim{
-		ObjectMeta: metav1.ObjectMeta{Name: "data"},
+		Name: "data",
 		Spec: v1.PersistentVolumeClaimSpec{
 			StorageClassName: new("late"),
 			AccessModes:      []v1.PersistentVolumeAccessMode{v1.ReadWriteOnce},
@@ -128,7 +127,7 @@ func bindVolume(env *harness.Env) {
 		},
 	}
 	env.Create(&storagev1.StorageClass{
-		ObjectMeta: metav1.ObjectMeta{Name: "late"}, Provisioner: "example.com/disk", VolumeBindingMode: new(storagev1.VolumeBindingWaitForFirstConsumer),
+		Name: "late", Provisioner: "example.com/disk", VolumeBindingMode: new(storagev1.VolumeBindingWaitForFirstConsumer),
 	}, claim)
 	env.Pod("stateful", with(`spec: {volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]}`))
 	env.Eventually("the claim to get a node", func() error {

@@ -9,14 +9,13 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/berth-scheduler/berth/test/harness"
 )
 
 // Deployment reads the release's Deployment.
 func Deployment(env *harness.Env) *appsv1.Deployment {
-	deployment := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: Namespace, Name: ReleaseName}}
+	deployment := &appsv1.Deployment{Namespace: Namespace, Name: ReleaseName}
 	env.Get(deployment)
 	return deployment
 }
@@ -78,11 +77,11 @@ func mountVolumes(t testing.TB, env *harness.Env, pod v1.PodSpec) *strings.Repla
 func volumeFiles(env *harness.Env, volume v1.Volume) map[string]string {
 	switch {
 	case volume.ConfigMap != nil:
-		configMap := &v1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: Namespace, Name: volume.ConfigMap.Name}}
+		configMap := &v1.ConfigMap{Namespace: Namespace, Name: volume.ConfigMap.Name}
 		env.Get(configMap)
 		return configMap.Data
 	case volume.Secret != nil:
-		secret := &v1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: Namespace, Name: volume.Secret.SecretName}}
+		secret := &v1.Secret{Namespace: Namespace, Name: volume.Secret.SecretName}
 		env.Get(secret)
 		files := map[string]string{}
 		for _, item := range volume.Secret.Items {

@@ -10,7 +10,6 @@ import (
 	authorizationv1 "k8s.io/api/authorization/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/berth-scheduler/berth/test/harness"
 )
@@ -27,7 +26,7 @@ func TestInstallUpgradeUninstall(t *testing.T) {
 	wantPodAdmitted(t, env)
 	leader := StartReplica(t, env)
 	env.WantOn(job("installed"), "amd64")
-	env.Get(&coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: Namespace, Name: "berth"}})
+	env.Get(&coordinationv1.Lease{Namespace: Namespace, Name: "berth"})
 
 	// An upgrade restarts the pods if, and only if, their configuration changes.
 	installed := Deployment(env).Generation

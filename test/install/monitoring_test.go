@@ -9,7 +9,6 @@ import (
 	"github.com/prometheus/common/model"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/berth-scheduler/berth/test/harness"
@@ -40,7 +39,7 @@ func installedQueries(t *testing.T, env *harness.Env) (queries []query) {
 	}
 	env.Must(json.Unmarshal(data, &rules))
 
-	configMap := &v1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: Namespace, Name: ReleaseName + "-dashboard"}}
+	configMap := &v1.ConfigMap{Namespace: Namespace, Name: ReleaseName + "-dashboard"}
 	env.Get(configMap)
 	var dashboard struct{ Panels []struct{ Targets []query } }
 	env.Must(json.Unmarshal([]byte(configMap.Data["berth.json"]), &dashboard))

@@ -10,7 +10,6 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"sigs.k8s.io/yaml"
 
@@ -247,7 +246,7 @@ func testConjunction(t *testing.T, env *harness.Env) {
 
 // suits reports whether the affinity allows a node that has label a if bit 0 is set, b for bit 1, and so on.
 func (o overlay) suits(bits int) bool {
-	node := &v1.Node{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{}}}
+	node := &v1.Node{Labels: map[string]string{}}
 	for i, key := range "abcdef" {
 		if bits&(1<<i) != 0 {
 			node.Labels[string(key)] = "v"

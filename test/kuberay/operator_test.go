@@ -15,7 +15,6 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -122,7 +121,7 @@ func waitSubmitter(t *testing.T, env *harness.Env, name string) *v1.Pod {
 }
 
 func getJob(env *harness.Env, name string) *batchv1.Job {
-	job := &batchv1.Job{ObjectMeta: metav1.ObjectMeta{Namespace: env.Namespace, Name: name}}
+	job := &batchv1.Job{Namespace: env.Namespace, Name: name}
 	env.Get(job)
 	return job
 }

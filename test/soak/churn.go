@@ -10,7 +10,6 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/scheduler-plugins/apis/scheduling/v1alpha1"
 
@@ -183,11 +182,9 @@ func (c *churn) workload() ([]client.Object, int) {
 func (c *churn) gang(opts []harness.PodOption) ([]client.Object, int) {
 	size := 2 + c.rand.IntN(4)
 	group := &v1alpha1.PodGroup{
-		ObjectMeta: metav1.ObjectMeta{
-			Namespace: namespace, Name: c.name("gang"),
-			Annotations: map[string]string{check.SameArchitectureAnnotation: pick(c, "true", "false")},
-		},
-		Spec: v1alpha1.PodGroupSpec{MinMember: int32(size), ScheduleTimeoutSeconds: new(int32(10))},
+		Namespace: namespace, Name: c.name("gang"),
+		Annotations: map[string]string{check.SameArchitectureAnnotation: pick(c, "true", "false")},
+		Spec:        v1alpha1.PodGroupSpec{MinMember: int32(size), ScheduleTimeoutSeconds: new(int32(10))},
 	}
 	members := harness.Pods(group.Name, size, append(opts, harness.Label(v1alpha1.PodGroupLabel, group.Name))...)
 	return append([]client.Object{group}, harness.All(members)...), size

@@ -53,10 +53,11 @@ func (b *builder) create(ctx context.Context, object *input.Object, batches []ba
 			continue
 		}
 		template := batch.template.DeepCopy()
-		model, err := b.admit(ctx, object, &v1.Pod{Spec: template.Spec, ObjectMeta: metav1.ObjectMeta{
+		model, err := b.admit(ctx, object, &v1.Pod{
 			Namespace: object.Namespace, Name: object.Name, Annotations: template.Annotations,
 			Labels: labels.Merge(template.Labels, batch.labels), OwnerReferences: []metav1.OwnerReference{batch.owner},
-		}})
+			Spec: template.Spec,
+		})
 		if err != nil {
 			return err
 		}

@@ -2,7 +2,6 @@ package workload
 
 import (
 	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	gangv1 "sigs.k8s.io/scheduler-plugins/apis/scheduling/v1alpha1"
 
@@ -52,7 +51,7 @@ func (b *builder) lacks(ref, neededBy input.Ref, effect string) {
 
 // supply adds what controllers would make for a pod, and records what it needs that none can make.
 func (b *builder) supply(pod *Pod) {
-	b.add("Namespace", &v1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: pod.Namespace}})
+	b.add("Namespace", &v1.Namespace{Name: pod.Namespace})
 	b.addOwner(pod.Pod)
 	if pod.Spec.NodeName != "" {
 		b.require(input.Ref{Kind: "Node", Name: pod.Spec.NodeName}, pod.Workload, "its pods are left where they are")

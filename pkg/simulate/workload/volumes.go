@@ -55,9 +55,10 @@ func (b *builder) addStatefulClaims(pod *v1.Pod, templates []v1.PersistentVolume
 		claim := template.DeepCopy()
 		claim.ObjectMeta = metav1.ObjectMeta{Namespace: pod.Namespace, Name: template.Name + "-" + pod.Name, Annotations: claim.Annotations}
 		b.add(claimKind, claim)
-		pod.Spec.Volumes = append(slices.Clip(pod.Spec.Volumes), v1.Volume{Name: template.Name, VolumeSource: v1.VolumeSource{
+		pod.Spec.Volumes = append(slices.Clip(pod.Spec.Volumes), v1.Volume{
+			Name:                  template.Name,
 			PersistentVolumeClaim: &v1.PersistentVolumeClaimVolumeSource{ClaimName: claim.Name},
-		}})
+		})
 	}
 }
 
@@ -134,7 +135,7 @@ func (b *builder) chooseVolume(claim *v1.PersistentVolumeClaim, neededBy input.R
 	}
 	claim.Spec.VolumeName = "pvc-" + string(claim.UID)
 	b.add("PersistentVolume", &v1.PersistentVolume{
-		ObjectMeta: metav1.ObjectMeta{Name: claim.Spec.VolumeName},
-		Spec:       v1.PersistentVolumeSpec{ClaimRef: &v1.ObjectReference{Namespace: claim.Namespace, Name: claim.Name, UID: claim.UID}},
+		Name: claim.Spec.VolumeName,
+		Spec: v1.PersistentVolumeSpec{ClaimRef: &v1.ObjectReference{Namespace: claim.Namespace, Name: claim.Name, UID: claim.UID}},
 	})
 }

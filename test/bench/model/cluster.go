@@ -115,7 +115,7 @@ func (c *cluster) name() string {
 
 func (c *cluster) addNode(cores int64) *node {
 	capacity := size{1000 * cores, 4096 * cores}
-	object := &v1.Node{ObjectMeta: metav1.ObjectMeta{Name: c.name()}, Status: v1.NodeStatus{Allocatable: capacity.resources()}}
+	object := &v1.Node{Name: c.name(), Status: v1.NodeStatus{Allocatable: capacity.resources()}}
 	object.Status.Allocatable[v1.ResourcePods] = resource.MustParse("110")
 	c.nodes[object.Name] = &node{object: object, capacity: capacity, free: capacity}
 	c.sched.Cache.AddNode(quiet, object)
@@ -129,11 +129,9 @@ func (c *cluster) sortedNodes() []*node {
 func (c *cluster) podFor(t *task) *v1.Pod {
 	name := c.name()
 	pod := &v1.Pod{
-		ObjectMeta: metav1.ObjectMeta{
-			Name: name, UID: types.UID(name), Annotations: map[string]string{resolve.Annotation: "any"},
-			OwnerReferences: []metav1.OwnerReference{{APIVersion: "batch/v1", Kind: "Job", Controller: new(true)}},
-		},
-		Spec: v1.PodSpec{Containers: []v1.Container{{Image: "work", Resources: v1.ResourceRequirements{Requests: t.resources()}}}},
+		Name: name, UID: types.UID(name), Annotations: map[string]string{resolve.Annotation: "any"},
+		OwnerReferences: []metav1.OwnerReference{{APIVersion: "batch/v1", Kind: "Job", Controller: new(true)}},
+		Spec:            v1.PodSpec{Containers: []v1.Container{{Image: "work", Resources: v1.ResourceRequirements{Requests: t.resources()}}}},
 	}
 	if t.pinning {
 		pod.Annotations[placement.DoNotDisrupt] = "true"

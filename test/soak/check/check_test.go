@@ -58,7 +58,7 @@ func TestFindings(t *testing.T) {
 		"gang mixed":                 {pods: []v1.Pod{pod(member, amd), pod(member, arm)}, sameArchitecture: true, want: []string{"several"}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			group := v1alpha1.PodGroup{ObjectMeta: metav1.ObjectMeta{Name: "gang"}, Spec: v1alpha1.PodGroupSpec{MinMember: 2}}
+			group := v1alpha1.PodGroup{Name: "gang", Spec: v1alpha1.PodGroupSpec{MinMember: 2}}
 			if tc.sameArchitecture {
 				metav1.SetMetaDataAnnotation(&group.ObjectMeta, SameArchitectureAnnotation, "true")
 			}
