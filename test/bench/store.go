@@ -2,12 +2,15 @@ package main
 
 import (
 	"context"
-	"slices"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
+	"golang.org/x/sync/errgroup"
 )
 
-const eventsKey = "/registry/events/"
+const (
+	eventsKey      = "/registry/events/"
+	parallelWrites = 64
+)
 
 // storedKeys are the prefixes in etcd of all that a trial creates or changes.
 var storedKeys = []string{
@@ -39,7 +42,6 @@ func (s store) save(ctx context.Context) (checkpoint, error) {
 
 // restore writes what differs from a checkpoint.
 func (s store) restore(ctx context.Context, want checkpoint) error {
-	const etcdMaxOperations = 128
 	have, err := s.save(ctx)
 	if err != nil {
 		return err
@@ -55,12 +57,17 @@ func (s store) restore(ctx context.Context, want checkpoint) error {
 			changes = append(changes, clientv3.OpPut(key, value))
 		}
 	}
-	for batch := range slices.Chunk(changes, etcdMaxOperations) {
-		if _, err := s.etcd.Txn(ctx).Then(batch...).Commit(); err != nil {
+	// No transactions: the API server takes each revision for one change, so a watch that
+	// starts in the middle of a shared revision misses the rest of it.
+	var writes errgroup.Group
+	writes.SetLimit(parallelWrites)
+	for _, change := range changes {
+		writes.Go(func() error {
+			_, err := s.etcd.Do(ctx, change)
 			return err
-		}
+		})
 	}
-	return nil
+	return writes.Wait()
 }
 
 // events counts the events about the trial's pods.
