@@ -57,6 +57,7 @@ type Cluster struct {
 
 	env       *envtest.Environment
 	log       *os.File
+	lifeline  *os.File
 	mu        sync.Mutex
 	processes []*Process
 }
@@ -78,6 +79,9 @@ func Start(ctx context.Context, opts Options) (*Cluster, error) {
 
 func (c *Cluster) start(ctx context.Context, opts Options) (err error) {
 	if c.log, err = os.Create(filepath.Join(c.Dir, "log")); err != nil {
+		return err
+	}
+	if c.lifeline, err = newLifeline(c.Dir); err != nil {
 		return err
 	}
 	if c.env, err = c.describe(opts); err != nil {
@@ -131,7 +135,7 @@ func (c *Cluster) describe(opts Options) (*envtest.Environment, error) {
 		if err != nil {
 			return nil, err
 		}
-		if *path, err = tether(c.Dir, name, program); err != nil {
+		if *path, err = c.tether(c.Dir, name, program); err != nil {
 			return nil, err
 		}
 	}
@@ -194,7 +198,7 @@ func (c *Cluster) kill(ctx context.Context, name string) error {
 func (c *Cluster) Stop() error {
 	c.killProcesses()
 	ctx := context.Background()
-	return errors.Join(c.kill(ctx, "kube-apiserver"), c.kill(ctx, "etcd"), c.log.Close(), os.RemoveAll(c.Dir))
+	return errors.Join(c.kill(ctx, "kube-apiserver"), c.kill(ctx, "etcd"), c.log.Close(), os.RemoveAll(c.Dir), c.lifeline.Close())
 }
 
 // killProcesses ends all that Run has started, and returns them.

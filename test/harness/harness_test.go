@@ -2,9 +2,10 @@ package harness
 
 import (
 	"errors"
-	"fmt"
+	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"syscall"
 	"testing"
 
@@ -38,41 +39,44 @@ func TestClusterSurvivesRestartAndResets(t *testing.T) {
 	}
 }
 
-// The test runs itself as a parent that starts a child and is then killed.
+// The test runs itself as a parent that starts a child and is then killed. The parent
+// is not reaped until the child has ended, as in a container without an init.
 func TestChildEndsWithKilledParent(t *testing.T) {
 	if dir := os.Getenv("PARENT_DIR"); dir != "" {
 		runParent(t, dir)
 		return
 	}
+	dir := t.TempDir()
+	must(t, syscall.Mkfifo(filepath.Join(dir, "child"), 0o600))
 	parent := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
-	parent.Env = append(os.Environ(), "PARENT_DIR="+t.TempDir())
-	out, err := parent.StdoutPipe()
-	if err != nil {
-		t.Fatal(err)
-	}
-	if err := parent.Start(); err != nil {
-		t.Fatal(err)
-	}
-	var child int
-	_, err = fmt.Fscanln(out, &child)
-	if err := errors.Join(err, syscall.Kill(child, 0), parent.Process.Kill()); err != nil {
-		t.Fatal(err)
-	}
-	_ = parent.Wait() // It was killed.
-	if err := waitEnded(t.Context(), child); err != nil {
-		t.Error(err)
+	parent.Env = append(os.Environ(), "PARENT_DIR="+dir)
+	must(t, parent.Start())
+	defer func() { _ = parent.Wait() }() // It was killed.
+
+	// The child holds the other end of this pipe from its start to its end.
+	child, err := os.Open(filepath.Join(dir, "child"))
+	must(t, errors.Join(err, parent.Process.Kill()))
+	defer func() { _ = child.Close() }()
+	said, err := io.ReadAll(child)
+	must(t, err)
+	if len(said) > 0 {
+		t.Errorf("the child outlived its parent, and said %q", said)
 	}
 }
 
 func runParent(t *testing.T, dir string) {
-	sleep, err := exec.LookPath("sleep")
-	if err != nil {
-		t.Fatal(err)
-	}
-	child, err := (&Cluster{Dir: dir}).Run(sleep, []string{"300"}, nil)
-	if err != nil {
-		t.Fatal(err)
-	}
-	fmt.Println(child.PID())
+	lifeline, err := newLifeline(dir)
+	must(t, err)
+	defer func() { _ = lifeline.Close() }()
+	script := `exec 3>"$0"; sleep 30 3>&-; echo still here >&3`
+	child, err := (&Cluster{Dir: dir, lifeline: lifeline}).Run("/bin/sh", []string{"-c", script, filepath.Join(dir, "child")}, nil)
+	must(t, err)
 	<-child.done
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
 }

@@ -40,13 +40,24 @@ func environment() []string {
 		"DOCKER_CONFIG="+filepath.Join(Root(), "bin", "no-credentials"))
 }
 
-// tether returns a path in dir that runs program and kills it when this process dies.
-func tether(dir, name, program string) (string, error) {
-	link := filepath.Join(dir, name)
-	if err := os.Symlink(program, link); err != nil {
-		return "", err
+// newLifeline opens a named pipe in dir that only this process writes to, so that its
+// readers see the end when we die. A process ID would not tell them: it answers for
+// as long as nobody reaps it.
+func newLifeline(dir string) (*os.File, error) {
+	path := filepath.Join(dir, "lifeline")
+	if err := syscall.Mkfifo(path, 0o600); err != nil {
+		return nil, err
 	}
-	return link + ".tether", os.Symlink(filepath.Join(Root(), "test", "harness", "tether.sh"), link+".tether")
+	return os.OpenFile(path, os.O_RDWR, 0)
+}
+
+// tether returns a path in dir that runs program and kills it when the lifeline closes.
+func (c *Cluster) tether(dir, name, program string) (string, error) {
+	link := filepath.Join(dir, name)
+	return link + ".tether", errors.Join(
+		os.Symlink(program, link),
+		os.Symlink(filepath.Join(Root(), "test", "harness", "tether.sh"), link+".tether"),
+		os.Symlink(c.lifeline.Name(), link+".tether.lifeline"))
 }
 
 // Run starts a program. env adds to an environment in which only loopback can be reached.
@@ -56,7 +67,7 @@ func (c *Cluster) Run(program string, args, env []string) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	path, err := tether(dir, name, program)
+	path, err := c.tether(dir, name, program)
 	if err != nil {
 		return nil, err
 	}
@@ -116,7 +127,7 @@ func (p *Process) Wait(ctx context.Context) (*os.ProcessState, error) {
 	}
 }
 
-// waitEnded waits for a process that someone else reaps.
+// waitEnded waits for a child of ours that envtest reaps.
 func waitEnded(ctx context.Context, pid int) error {
 	return Poll(ctx, fmt.Sprintf("process %d to end", pid), func() error {
 		if syscall.Kill(pid, 0) == nil {

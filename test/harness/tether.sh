@@ -10,13 +10,11 @@ case $0 in */etcd.tether | */kube-apiserver.tether) export GOGC="${GOGC:-300}" ;
 
 echo $$ >"$0.pid"
 (
-	while kill -0 $$; do
-		if ! kill -0 $PPID; then
-			kill -9 $$
-			rm -rf "${0%/*}"
-			exit
-		fi
-		sleep 1
-	done
-) </dev/null >/dev/null 2>&1 &
+	# Opening only to read would block if the parent had died already.
+	exec 3<>"$0.lifeline" <"$0.lifeline" 3>&-
+	read -r _
+	kill -9 $$
+	rm -rf "${0%/*}"
+	kill -9 -$$ # The program's own children.
+) >/dev/null 2>&1 &
 exec "${0%.tether}" "$@"
