@@ -15,30 +15,16 @@ const maxRefusedLeaders = 32
 // errInconclusive sends a decision on to the search.
 var errInconclusive = errors.New("the cached verdicts do not settle the decision")
 
-// scoring is the outcome of PreScore for a class's first pod, which holds for all its pods.
-type scoring struct {
-	state   fwk.CycleState
-	scorers []scorer
-}
-
-func (d *decision) preScoreClass(ctx context.Context) (*scoring, error) {
-	// PodTopologySpread would walk the whole cluster, but skips a pod that nothing selects.
-	anonymous, state := *d.pod, d.state.Clone()
-	anonymous.Labels, anonymous.OwnerReferences = nil, nil
-	if status := d.profile.RunPreScorePlugins(ctx, state, &anonymous, nil); !status.IsSuccess() {
-		return nil, status.AsError()
-	}
-	skipped := state.GetSkipScorePlugins().Union(neighbourScores).Insert(claimScores...)
-	state.SetSkipScorePlugins(skipped)
-	return &scoring{state: state, scorers: without(d.profile.scorers, func(s scorer) bool { return skipped.Has(s.plugin.Name()) })}, nil
-}
-
 func (d *decision) chooseFromCache(ctx context.Context, c *class) (scheduler.ScheduleResult, error) {
 	if c.scoring == nil {
 		var err error
 		if c.scoring, err = d.preScoreClass(ctx); err != nil {
 			return scheduler.ScheduleResult{}, err
 		}
+	}
+	if err := d.rescore(ctx, c); err != nil {
+		d.classes.Purge() // Some scores are out of date.
+		return scheduler.ScheduleResult{}, err
 	}
 	for tier := range c.tiers {
 		for more := true; more; more = len(c.tiers[tier].waiting) > 0 {
@@ -71,6 +57,23 @@ func (d *decision) chooseFromCache(ctx context.Context, c *class) (scheduler.Sch
 
 func (d *decision) partlyCached() bool { return len(d.cached.all) < len(d.active.all) }
 
+// rescore puts the nodes whose pods have changed in their new places. Few of them will lead, so
+// whether they still fit is left until they do.
+func (d *decision) rescore(ctx context.Context, c *class) error {
+	for _, at := range c.outdated {
+		if c.entries[at].verdict == fitted {
+			d.evaluated++
+			score, err := d.absoluteScore(ctx, c, d.table.rows[at].info)
+			if err != nil {
+				return err
+			}
+			c.reorder(at, score)
+		}
+	}
+	c.outdated = c.outdated[:0]
+	return nil
+}
+
 // evaluateWaiting stops at as many new fits as kube-scheduler would sample, so no decision costs
 // more than one of stock's, and after a few of them the class knows the whole tier.
 func (d *decision) evaluateWaiting(ctx context.Context, c *class, tier int) error {
@@ -95,35 +98,28 @@ func (d *decision) evaluateWaiting(ctx context.Context, c *class, tier int) erro
 
 func (d *decision) evaluate(ctx context.Context, c *class, at slot) error {
 	d.evaluated++
-	node, e := d.table.rows[at].info, c.entries[at]
-	filters := d.forTier(d.cached, int(e.tier))
-	var key groupKey
-	if e.familiar {
-		filters, key = d.cached.onPods, c.groups[e.ref].key
+	if passed, err := d.filterCached(ctx, c, at); !passed {
+		return err
 	}
-	if status := d.filterAlone(ctx, filters, node); status.IsRejected() {
+	key, err := d.groupOf(ctx, c, at)
+	if err != nil {
+		return err
+	}
+	score, err := d.absoluteScore(ctx, c, d.table.rows[at].info)
+	c.admit(key, candidate{slot: at, score: score, tiebreak: d.random.Uint32()})
+	return err
+}
+
+// filterCached runs the filters whose verdicts last until the node changes, and keeps a refusal.
+func (d *decision) filterCached(ctx context.Context, c *class, at slot) (bool, error) {
+	switch status := d.filterAlone(ctx, d.forTier(d.cached, int(c.entries[at].tier)), d.table.rows[at].info); {
+	case status.IsRejected():
 		c.refuse(at, status)
-		return nil
-	} else if !status.IsSuccess() {
-		return filterError(status)
+		return false, nil
+	case !status.IsSuccess():
+		return false, filterError(status)
 	}
-	key.spread = c.spread.keyOf(at, node)
-	fit := candidate{slot: at, tiebreak: d.random.Uint32()}
-	for _, s := range c.scoring.scorers {
-		if e.familiar && s.relative >= 0 {
-			continue
-		}
-		switch score, status := s.plugin.Score(ctx, c.scoring.state, d.pod, node); {
-		case !status.IsSuccess():
-			return status.AsError()
-		case s.relative >= 0:
-			key.relative[s.relative] = score
-		default:
-			fit.score += score * s.weight
-		}
-	}
-	c.admit(key, fit)
-	return nil
+	return true, nil
 }
 
 // leaders gives the best node of each of a tier's groups, checked afresh by the framework, and the
@@ -134,6 +130,14 @@ func (d *decision) leaders(ctx context.Context, c *class, tier int) ([]fwk.NodeI
 	for _, g := range c.tiers[tier].groups {
 		for g.Len() > 0 {
 			at := g.candidates[0].slot
+			if c.entries[at].verdict == fitted {
+				if passed, err := d.filterCached(ctx, c, at); err != nil {
+					return nil, 0, err
+				} else if !passed {
+					continue
+				}
+				c.entries[at].verdict = fits
+			}
 			status := d.filterFully(ctx, d.table.rows[at].info)
 			if status.IsSuccess() {
 				leaders, fitting = append(leaders, d.table.rows[at].info), fitting+g.Len()

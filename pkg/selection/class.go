@@ -11,6 +11,8 @@ type class struct {
 	tiers       []tier
 	groups      []*group
 	refusals    refusals
+	// outdated nodes are in a group, at the place that their earlier pods gave them.
+	outdated []slot
 	// provisional nodes were refused for what changes without notice: nominated pods, other nodes.
 	provisional []slot
 	// spread is nil unless the pods are spread by default.
@@ -26,15 +28,14 @@ const (
 	waiting
 	waitingPinned
 	fits
+	// fitted is for a node that did fit, and whose pods alone have changed since.
+	fitted
 	refused
 )
 
 type entry struct {
 	verdict verdict
 	tier    uint8
-	// familiar is set for a waiting node that did fit, and whose pods alone have changed since. Its
-	// ref is still that of its group.
-	familiar bool
 	// ref is the index of the node's group or refusal, and position its place in the group's heap.
 	ref, position int32
 }
@@ -47,19 +48,26 @@ type tier struct {
 	groupsByKey            map[groupKey]int32
 }
 
-// catchUp forgets the nodes that changed. It reports false if the class is better started afresh.
-func (c *class) catchUp(tiers []uint8) bool {
+// catchUp forgets the nodes that changed, or notes up to a sample's worth as outdated. It reports
+// false if the class is better started afresh.
+func (c *class) catchUp(tiers []uint8, sampleSize int) bool {
 	changes, complete := c.table.since(c.position)
 	if !complete || c.cluttered() {
 		return false
 	}
 	c.position = c.table.position()
 	c.entries = append(c.entries, make([]entry, len(c.table.rows)-len(c.entries))...)
+	// Spreading needs the exact number of nodes that fit.
+	keepsPlaces := c.spread == nil && len(changes) <= sampleSize
 	for _, ch := range changes {
-		c.apply(ch, tiers)
+		if e := &c.entries[ch.slot]; keepsPlaces && !ch.object && (e.verdict == fits || e.verdict == fitted) {
+			e.verdict, c.outdated = fitted, append(c.outdated, ch.slot)
+		} else {
+			c.forget(ch.slot, tiers)
+		}
 	}
 	for _, at := range c.provisional {
-		c.apply(change{slot: at}, tiers)
+		c.forget(at, tiers)
 	}
 	c.provisional = c.provisional[:0]
 	return true
@@ -74,23 +82,23 @@ func (c *class) cluttered() bool {
 	return held > 3*len(c.entries)+64
 }
 
-func (c *class) apply(ch change, tiers []uint8) {
-	e, row := &c.entries[ch.slot], &c.table.rows[ch.slot]
-	c.spread.recount(ch.slot, row.info)
+// forget makes a node wait to be evaluated.
+func (c *class) forget(at slot, tiers []uint8) {
+	e, row := &c.entries[at], &c.table.rows[at]
+	c.spread.recount(at, row)
 	before := *e
-	c.release(ch.slot)
+	c.release(at)
 	if row.info == nil {
 		c.refusals.dropIndex()
 		return
 	}
-	e.tier = tiers[ch.slot]
-	e.verdict, e.familiar = waiting, !ch.object && e.tier == before.tier && (before.verdict == fits || before.verdict != refused && before.familiar)
+	e.verdict, e.tier = waiting, tiers[at]
 	stack := &c.tiers[e.tier].waiting
 	if c.seeksPinned && row.pinned {
 		e.verdict, stack = waitingPinned, &c.tiers[e.tier].waitingPinned
 	}
 	if e.verdict != before.verdict || e.tier != before.tier {
-		*stack = append(*stack, ch.slot)
+		*stack = append(*stack, at)
 	}
 }
 
@@ -98,7 +106,7 @@ func (c *class) apply(ch change, tiers []uint8) {
 func (c *class) release(at slot) {
 	e := &c.entries[at]
 	switch e.verdict {
-	case fits:
+	case fits, fitted:
 		c.groups[e.ref].remove(int(e.position))
 	case refused:
 		c.refusals.distinct[e.ref].nodes--

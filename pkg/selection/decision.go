@@ -21,10 +21,7 @@ type decision struct {
 
 	preFilter preFilterOutcome
 	ranking   Ranking
-	// active are the filters that PreFilter did not skip, and cached those of them that may be.
-	active, cached chain
-	// direct is set when all active filters can be called without the framework.
-	direct    bool
+	*filtering
 	extended  bool
 	evaluated int
 }
@@ -69,10 +66,7 @@ func (d *decision) prepare(ctx context.Context) error {
 	if d.ranking, status = d.profile.policy.Rank(ctx, d.state, d.pod); !status.IsSuccess() {
 		return status.AsError()
 	}
-	skipped := d.state.GetSkipFilterPlugins()
-	d.active = newChain(without(d.profile.filters, func(f filter) bool { return skipped.Has(f.name) }))
-	d.cached = newChain(without(d.active.all, func(f filter) bool { return f.reach == reachCluster }))
-	d.direct = !slices.ContainsFunc(d.active.all, func(f filter) bool { return f.plugin == nil })
+	d.filtering = d.profile.filteringWithout(d.state.GetSkipFilterPlugins())
 	d.extended = slices.ContainsFunc(d.extenders, func(e fwk.Extender) bool {
 		return (e.IsFilter() || e.IsPrioritizer()) && e.IsInterested(d.pod)
 	})
@@ -81,7 +75,7 @@ func (d *decision) prepare(ctx context.Context) error {
 
 // class finds the pod's class and brings it up to date, or starts one.
 func (d *decision) class(key string, tiers []uint8, spread *spreadSubject) (*class, string) {
-	if c, known := d.classes.Get(key); known && c.catchUp(tiers) {
+	if c, known := d.classes.Get(key); known && c.catchUp(tiers, d.sampleSize()) {
 		return c, reasonHit
 	}
 	c := &class{
@@ -89,7 +83,7 @@ func (d *decision) class(key string, tiers []uint8, spread *spreadSubject) (*cla
 		entries: make([]entry, len(tiers)), tiers: make([]tier, d.tiers), spread: spread.counts(),
 	}
 	for at := range d.table.rotation(d.random) {
-		c.apply(change{slot: at, object: true}, tiers)
+		c.forget(at, tiers)
 	}
 	d.classes.Add(key, c)
 	classCount.Set(float64(d.classes.Len()))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
 )
 
@@ -13,8 +14,8 @@ type reach int
 const (
 	// reachUnknown rules the cache out.
 	reachUnknown reach = iota
+	// reachNode is the node and its pods.
 	reachNode
-	reachNodeAndPods
 	// reachCluster is never cached, but asked about the best of the nodes that pass the rest.
 	reachCluster
 )
@@ -33,16 +34,33 @@ type chain struct {
 	all []filter
 	// withoutPolicy is for nodes whose tier already says that the Policy accepts them.
 	withoutPolicy []filter
-	// onPods is for nodes that passed before, and whose pods alone have changed since.
-	onPods []filter
 }
 
 func newChain(filters []filter) chain {
-	return chain{
-		all:           filters,
-		withoutPolicy: without(filters, func(f filter) bool { return f.isPolicy }),
-		onPods:        without(filters, func(f filter) bool { return f.reach == reachNode }),
+	return chain{all: filters, withoutPolicy: without(filters, func(f filter) bool { return f.isPolicy })}
+}
+
+// filtering is what is left of a profile's filters after PreFilter.
+type filtering struct {
+	// active are the filters that were not skipped, and cached those of them that may be.
+	active, cached chain
+	// direct is set when all active filters can be called without the framework.
+	direct  bool
+	skipped sets.Set[string]
+}
+
+// filteringWithout keeps its last answer, as most pods skip the same filters.
+func (p *profile) filteringWithout(skipped sets.Set[string]) *filtering {
+	if p.lastFiltering == nil || !p.lastFiltering.skipped.Equal(skipped) {
+		active := without(p.filters, func(f filter) bool { return skipped.Has(f.name) })
+		p.lastFiltering = &filtering{
+			active:  newChain(active),
+			cached:  newChain(without(active, func(f filter) bool { return f.reach == reachCluster })),
+			direct:  !slices.ContainsFunc(active, func(f filter) bool { return f.plugin == nil }),
+			skipped: skipped.Clone(),
+		}
 	}
+	return p.lastFiltering
 }
 
 func without[T any](all []T, unwanted func(T) bool) []T {

@@ -12,12 +12,10 @@ type groupKey struct {
 // group is a heap of fitting nodes, the best first.
 type group struct {
 	class      *class
-	key        groupKey
 	candidates []candidate
 }
 
 type candidate struct {
-	// score is the weighted sum of the scores that are not normalised.
 	score    int64
 	tiebreak uint32
 	slot     slot
@@ -26,22 +24,28 @@ type candidate struct {
 func (c *class) admit(key groupKey, node candidate) {
 	e := &c.entries[node.slot]
 	t := &c.tiers[e.tier]
-	ref, known := e.ref, e.familiar && c.groups[e.ref].key == key
-	if !known {
-		ref, known = t.groupsByKey[key]
-	}
+	ref, known := t.groupsByKey[key]
 	if !known {
 		if t.groupsByKey == nil {
 			t.groupsByKey = map[groupKey]int32{}
 		}
 		ref = int32(len(c.groups))
-		c.groups = append(c.groups, &group{class: c, key: key})
+		c.groups = append(c.groups, &group{class: c})
 		t.groups, t.groupsByKey[key] = append(t.groups, c.groups[ref]), ref
 	}
 	g := c.groups[ref]
 	e.verdict, e.ref, e.position = fits, ref, int32(len(g.candidates))
 	g.candidates = append(g.candidates, node)
 	heap.Fix(g, int(e.position))
+}
+
+func (c *class) reorder(at slot, score int64) {
+	e := c.entries[at]
+	g := c.groups[e.ref]
+	if node := &g.candidates[e.position]; node.score != score {
+		node.score = score
+		heap.Fix(g, int(e.position))
+	}
 }
 
 func (g *group) remove(position int) { heap.Remove(g, position) }

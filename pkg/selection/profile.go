@@ -20,7 +20,7 @@ var (
 	// Cached filters may read no more of the pod than classKey holds.
 	filterReach = map[string]reach{
 		names.NodeName: reachNode, names.NodeUnschedulable: reachNode, names.TaintToleration: reachNode, names.NodeAffinity: reachNode,
-		names.NodePorts: reachNodeAndPods, names.NodeResourcesFit: reachNodeAndPods,
+		names.NodePorts: reachNode, names.NodeResourcesFit: reachNode,
 		names.InterPodAffinity: reachCluster, names.PodTopologySpread: reachCluster, names.NodeDeclaredFeatures: reachCluster,
 		names.VolumeRestrictions: reachCluster, names.NodeVolumeLimits: reachCluster, names.VolumeBinding: reachCluster, names.VolumeZone: reachCluster,
 	}
@@ -40,7 +40,8 @@ type profile struct {
 	policy     Policy
 	percentage int32
 
-	filters []filter
+	filters       []filter
+	lastFiltering *filtering
 	// scorers are the enabled Score plugins that may be cached.
 	scorers []scorer
 	// unknownScore names a scoring plugin that rules out the cache for every pod.

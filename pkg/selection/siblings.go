@@ -18,8 +18,10 @@ type spreadSubject struct {
 // spreadCounts holds how many siblings each node and zone has. A nil one counts nothing.
 type spreadCounts struct {
 	subject *spreadSubject
-	onNode  map[slot]holding
-	inZone  map[string]int
+	// wanted is in the mark of every sibling.
+	wanted mark
+	onNode map[slot]holding
+	inZone map[string]int
 	// copies is one sibling many times over, to stand for all that a zone has.
 	copies []fwk.PodInfo
 }
@@ -42,10 +44,10 @@ func (s *spreadSubject) counts() *spreadCounts {
 	if s == nil {
 		return nil
 	}
-	return &spreadCounts{subject: s, onNode: map[slot]holding{}, inZone: map[string]int{}}
+	return &spreadCounts{subject: s, wanted: markOfSelector(s.namespace, s.selector), onNode: map[slot]holding{}, inZone: map[string]int{}}
 }
 
-func (c *spreadCounts) recount(at slot, node fwk.NodeInfo) {
+func (c *spreadCounts) recount(at slot, r *row) {
 	if c == nil {
 		return
 	}
@@ -53,11 +55,11 @@ func (c *spreadCounts) recount(at slot, node fwk.NodeInfo) {
 		c.inZone[before.zone] -= before.counted
 		delete(c.onNode, at)
 	}
-	if node == nil {
+	if r.info == nil {
 		return
 	}
 	var now holding
-	for _, info := range node.GetPods() {
+	for info := range r.podsMarked(c.wanted) {
 		pod := info.GetPod()
 		if pod.Namespace == c.subject.namespace && pod.DeletionTimestamp == nil && c.subject.selector.Matches(labels.Set(pod.Labels)) {
 			if now.siblings++; c.copies == nil {
@@ -68,8 +70,8 @@ func (c *spreadCounts) recount(at slot, node fwk.NodeInfo) {
 	if now.siblings == 0 {
 		return
 	}
-	if eligible, _ := c.subject.affinity.Match(node.Node()); eligible {
-		now.zone, now.counted = node.Node().Labels[v1.LabelTopologyZone], now.siblings
+	if eligible, _ := c.subject.affinity.Match(r.object); eligible {
+		now.zone, now.counted = r.object.Labels[v1.LabelTopologyZone], now.siblings
 		c.inZone[now.zone] += now.counted
 	}
 	c.onNode[at] = now

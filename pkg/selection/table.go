@@ -41,6 +41,8 @@ type row struct {
 	pinned bool
 	// lowestPriority is that of the node's least important pod.
 	lowestPriority int32
+	// marked is nil until a pod is spread, and then follows the node's pods.
+	marked []markedPod
 }
 
 type change struct {
@@ -99,6 +101,9 @@ func (t *table) set(name string, node fwk.NodeInfo) {
 	r.pinned, r.expiry = t.pinned(node)
 	for _, pod := range node.GetPods() {
 		r.lowestPriority = min(r.lowestPriority, corev1helpers.PodPriority(pod.GetPod()))
+	}
+	if before := t.rows[at].marked; before != nil {
+		r.marked = remark(before, node.GetPods())
 	}
 	t.rows[at] = r
 	t.expireBy(r.expiry)
