@@ -101,18 +101,27 @@ func (d *decision) evaluate(ctx context.Context, c *class, at slot) error {
 	if passed, err := d.filterCached(ctx, c, at); !passed {
 		return err
 	}
-	key, err := d.groupOf(ctx, c, at)
-	if err != nil {
-		return err
+	node, standing := d.table.rows[at].info, &d.standings[at]
+	if !standing.admitted {
+		relative, err := d.rawScores(ctx, c, node)
+		if err != nil {
+			return err
+		}
+		standing.admitted, standing.relative = true, relative
 	}
-	score, err := d.absoluteScore(ctx, c, d.table.rows[at].info)
+	score, err := d.absoluteScore(ctx, c, node)
+	key := groupKey{relative: standing.relative, spread: c.spread.keyOf(at, node)}
 	c.admit(key, candidate{slot: at, score: score, tiebreak: d.random.Uint32()})
 	return err
 }
 
 // filterCached runs the filters whose verdicts last until the node changes, and keeps a refusal.
 func (d *decision) filterCached(ctx context.Context, c *class, at slot) (bool, error) {
-	switch status := d.filterAlone(ctx, d.forTier(d.cached, int(c.entries[at].tier)), d.table.rows[at].info); {
+	filters, standing := &d.cached, d.standings[at]
+	if standing.admitted {
+		filters = &d.afterAdmission
+	}
+	switch status := d.filterAlone(ctx, d.forTier(filters, int(standing.tier)), d.table.rows[at].info); {
 	case status.IsRejected():
 		c.refuse(at, status)
 		return false, nil

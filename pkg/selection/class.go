@@ -50,7 +50,7 @@ type tier struct {
 
 // catchUp forgets the nodes that changed, or notes up to a sample's worth as outdated. It reports
 // false if the class is better started afresh.
-func (c *class) catchUp(tiers []uint8, sampleSize int) bool {
+func (c *class) catchUp(standings []standing, sampleSize int) bool {
 	changes, complete := c.table.since(c.position)
 	if !complete || c.cluttered() {
 		return false
@@ -63,11 +63,11 @@ func (c *class) catchUp(tiers []uint8, sampleSize int) bool {
 		if e := &c.entries[ch.slot]; keepsPlaces && !ch.object && (e.verdict == fits || e.verdict == fitted) {
 			e.verdict, c.outdated = fitted, append(c.outdated, ch.slot)
 		} else {
-			c.forget(ch.slot, tiers)
+			c.forget(ch.slot, standings[ch.slot].tier)
 		}
 	}
 	for _, at := range c.provisional {
-		c.forget(at, tiers)
+		c.forget(at, standings[at].tier)
 	}
 	c.provisional = c.provisional[:0]
 	return true
@@ -83,7 +83,7 @@ func (c *class) cluttered() bool {
 }
 
 // forget makes a node wait to be evaluated.
-func (c *class) forget(at slot, tiers []uint8) {
+func (c *class) forget(at slot, tier uint8) {
 	e, row := &c.entries[at], &c.table.rows[at]
 	c.spread.recount(at, row)
 	before := *e
@@ -92,7 +92,7 @@ func (c *class) forget(at slot, tiers []uint8) {
 		c.refusals.dropIndex()
 		return
 	}
-	e.verdict, e.tier = waiting, tiers[at]
+	e.verdict, e.tier = waiting, tier
 	stack := &c.tiers[e.tier].waiting
 	if c.seeksPinned && row.pinned {
 		e.verdict, stack = waitingPinned, &c.tiers[e.tier].waitingPinned

@@ -21,6 +21,7 @@ type decision struct {
 
 	preFilter preFilterOutcome
 	ranking   Ranking
+	standings []standing
 	*filtering
 	extended  bool
 	evaluated int
@@ -47,10 +48,11 @@ func (d *decision) decide(ctx context.Context) (scheduler.ScheduleResult, error)
 	}
 
 	tieringKey := d.tieringKey()
-	tiers, spread := d.tiering(tieringKey), d.profile.spread.subjectOf(d.pod)
+	d.standings = d.tiering(tieringKey)
+	spread := d.profile.spread.subjectOf(d.pod)
 	obstacle := d.cacheObstacle(ctx, spread)
 	if obstacle == "" {
-		c, reason := d.class(d.classKey(tieringKey, spread), tiers, spread)
+		c, reason := d.class(d.classKey(tieringKey, spread), spread)
 		if result, err := d.chooseFromCache(ctx, c); !errors.Is(err, errInconclusive) {
 			count(pathCache, reason)
 			return result, err
@@ -58,7 +60,7 @@ func (d *decision) decide(ctx context.Context) (scheduler.ScheduleResult, error)
 		obstacle = reasonInconclusive
 	}
 	count(pathSearch, obstacle)
-	return d.search(ctx, d.partition(d.table.rotation(d.random), func(at slot) int { return int(tiers[at]) }))
+	return d.search(ctx, d.partition(d.table.rotation(d.random), func(at slot) int { return int(d.standings[at].tier) }))
 }
 
 func (d *decision) prepare(ctx context.Context) error {
@@ -74,16 +76,16 @@ func (d *decision) prepare(ctx context.Context) error {
 }
 
 // class finds the pod's class and brings it up to date, or starts one.
-func (d *decision) class(key string, tiers []uint8, spread *spreadSubject) (*class, string) {
-	if c, known := d.classes.Get(key); known && c.catchUp(tiers, d.sampleSize()) {
+func (d *decision) class(key string, spread *spreadSubject) (*class, string) {
+	if c, known := d.classes.Get(key); known && c.catchUp(d.standings, d.sampleSize()) {
 		return c, reasonHit
 	}
 	c := &class{
 		table: d.table, position: d.table.position(), seeksPinned: d.ranking.SeeksPinned(),
-		entries: make([]entry, len(tiers)), tiers: make([]tier, d.tiers), spread: spread.counts(),
+		entries: make([]entry, len(d.standings)), tiers: make([]tier, d.tiers), spread: spread.counts(),
 	}
 	for at := range d.table.rotation(d.random) {
-		c.forget(at, tiers)
+		c.forget(at, d.standings[at].tier)
 	}
 	d.classes.Add(key, c)
 	classCount.Set(float64(d.classes.Len()))

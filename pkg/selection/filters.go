@@ -14,6 +14,8 @@ type reach int
 const (
 	// reachUnknown rules the cache out.
 	reachUnknown reach = iota
+	// reachObject is the Node object, and no more of the pod than tieringKey holds.
+	reachObject
 	// reachNode is the node and its pods.
 	reachNode
 	// reachCluster is never cached, but asked about the best of the nodes that pass the rest.
@@ -44,6 +46,8 @@ func newChain(filters []filter) chain {
 type filtering struct {
 	// active are the filters that were not skipped, and cached those of them that may be.
 	active, cached chain
+	// afterAdmission are the cached filters that a shared standing does not answer for.
+	afterAdmission chain
 	// direct is set when all active filters can be called without the framework.
 	direct  bool
 	skipped sets.Set[string]
@@ -53,11 +57,13 @@ type filtering struct {
 func (p *profile) filteringWithout(skipped sets.Set[string]) *filtering {
 	if p.lastFiltering == nil || !p.lastFiltering.skipped.Equal(skipped) {
 		active := without(p.filters, func(f filter) bool { return skipped.Has(f.name) })
+		cached := without(active, func(f filter) bool { return f.reach == reachCluster })
 		p.lastFiltering = &filtering{
-			active:  newChain(active),
-			cached:  newChain(without(active, func(f filter) bool { return f.reach == reachCluster })),
-			direct:  !slices.ContainsFunc(active, func(f filter) bool { return f.plugin == nil }),
-			skipped: skipped.Clone(),
+			active:         newChain(active),
+			cached:         newChain(cached),
+			afterAdmission: newChain(without(cached, func(f filter) bool { return f.reach == reachObject })),
+			direct:         !slices.ContainsFunc(active, func(f filter) bool { return f.plugin == nil }),
+			skipped:        skipped.Clone(),
 		}
 	}
 	return p.lastFiltering
@@ -67,7 +73,7 @@ func without[T any](all []T, unwanted func(T) bool) []T {
 	return slices.DeleteFunc(slices.Clone(all), unwanted)
 }
 
-func (d *decision) forTier(c chain, tier int) []filter {
+func (d *decision) forTier(c *chain, tier int) []filter {
 	if tier == d.tiers-1 {
 		return c.all
 	}

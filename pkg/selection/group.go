@@ -5,7 +5,7 @@ import "container/heap"
 // groupKey is equal for nodes that every normalised score treats alike. Their order within a group
 // therefore holds whatever the other candidates are, and only the best of each needs normalising.
 type groupKey struct {
-	relative [len(relativeScores)]int64
+	relative rawScores
 	spread   spreadKey
 }
 

@@ -19,14 +19,14 @@ import (
 var (
 	// Cached filters may read no more of the pod than classKey holds.
 	filterReach = map[string]reach{
-		names.NodeName: reachNode, names.NodeUnschedulable: reachNode, names.TaintToleration: reachNode, names.NodeAffinity: reachNode,
+		names.NodeName: reachObject, names.NodeUnschedulable: reachObject, names.TaintToleration: reachObject, names.NodeAffinity: reachObject,
 		names.NodePorts: reachNode, names.NodeResourcesFit: reachNode,
 		names.InterPodAffinity: reachCluster, names.PodTopologySpread: reachCluster, names.NodeDeclaredFeatures: reachCluster,
 		names.VolumeRestrictions: reachCluster, names.NodeVolumeLimits: reachCluster, names.VolumeBinding: reachCluster, names.VolumeZone: reachCluster,
 	}
 	// absoluteScores read only the node and its pods, and are not normalised.
 	absoluteScores = sets.New(names.NodeResourcesFit, names.NodeResourcesBalancedAllocation, names.ImageLocality)
-	// relativeScores read only the Node object, and are normalised by the range of the candidates' values.
+	// relativeScores have reachObject, and are normalised by the range of the candidates' values.
 	relativeScores = [...]string{names.TaintToleration, names.NodeAffinity}
 	// claimScores give zero to a pod without device claims or unbound volume claims.
 	claimScores = []string{names.VolumeBinding, names.DynamicResources}

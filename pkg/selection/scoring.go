@@ -50,19 +50,21 @@ func (d *decision) absoluteScore(ctx context.Context, c *class, node fwk.NodeInf
 	return sum, nil
 }
 
-// groupOf gives the scores that are normalised, as they are before that.
-func (d *decision) groupOf(ctx context.Context, c *class, at slot) (groupKey, error) {
-	node := d.table.rows[at].info
-	key := groupKey{spread: c.spread.keyOf(at, node)}
+// rawScores are the relativeScores before they are normalised: a count of taints and a sum of weights.
+type rawScores [len(relativeScores)]int32
+
+func (d *decision) rawScores(ctx context.Context, c *class, node fwk.NodeInfo) (rawScores, error) {
+	var scores rawScores
 	for _, s := range c.scoring.scorers {
 		if s.relative >= 0 {
-			var status *fwk.Status
-			if key.relative[s.relative], status = s.plugin.Score(ctx, s.state, d.pod, node); !status.IsSuccess() {
-				return key, status.AsError()
+			score, status := s.plugin.Score(ctx, s.state, d.pod, node)
+			if !status.IsSuccess() {
+				return scores, status.AsError()
 			}
+			scores[s.relative] = int32(score)
 		}
 	}
-	return key, nil
+	return scores, nil
 }
 
 // lastRead serves one plugin, which reads what its PreScore wrote again for every node. Finding that

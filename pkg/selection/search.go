@@ -42,7 +42,7 @@ func (d *decision) search(ctx context.Context, tiers [][]slot) (scheduler.Schedu
 	var refusals []refusedNode
 	for tier, remaining := range tiers {
 		for len(remaining) > 0 {
-			s, err := d.sample(ctx, d.forTier(d.active, tier), remaining)
+			s, err := d.sample(ctx, d.forTier(&d.active, tier), remaining)
 			if err != nil {
 				return scheduler.ScheduleResult{}, err
 			}

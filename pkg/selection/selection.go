@@ -126,7 +126,7 @@ func (s *selector) schedulePod(ctx context.Context, f framework.Framework, state
 }
 
 const (
-	// A class costs about 40 bytes a node. These bounds keep all classes near 50 MiB up to 20,000 nodes.
+	// A class costs about 40 bytes a node, and a tiering 12. These bounds keep them near 60 MiB up to 20,000 nodes.
 	classEntries = 1_250_000
 	minClasses   = 64
 	maxClasses   = 1024
@@ -135,5 +135,7 @@ const (
 func (s *selector) forgetClasses() {
 	s.classes.Purge()
 	s.tierings.Purge()
-	s.classes.Resize(min(maxClasses, max(minClasses, classEntries/max(1, s.table.size()))))
+	kept := min(maxClasses, max(minClasses, classEntries/max(1, s.table.size())))
+	s.classes.Resize(kept)
+	s.tierings.Resize(kept)
 }

@@ -1,23 +1,31 @@
 package selection
 
-// tiering holds every node's tier. Classes that differ only in their requests and images share one.
+// tiering holds what follows from the Node objects alone. Classes that differ only in their requests
+// and images share one.
 type tiering struct {
 	// position is how far the table's log has been applied.
-	position int
-	tiers    []uint8
+	position  int
+	standings []standing
+}
+
+type standing struct {
+	tier uint8
+	// admitted is set, with relative, once the node has passed the filters of reachObject.
+	admitted bool
+	relative rawScores
 }
 
 // tiering finds the pod's, and brings it up to date.
-func (d *decision) tiering(key string) []uint8 {
+func (d *decision) tiering(key string) []standing {
 	t, known := d.tierings.Get(key)
 	if !known {
 		t = &tiering{position: -1}
 		d.tierings.Add(key, t)
 	}
-	t.tiers = append(t.tiers, make([]uint8, len(d.table.rows)-len(t.tiers))...)
+	t.standings = append(t.standings, make([]standing, len(d.table.rows)-len(t.standings))...)
 	rank := func(at slot) {
 		if d.table.rows[at].info != nil {
-			t.tiers[at] = uint8(d.tierOf(at))
+			t.standings[at] = standing{tier: uint8(d.tierOf(at))}
 		}
 	}
 	if changes, complete := d.table.since(t.position); complete {
@@ -27,12 +35,12 @@ func (d *decision) tiering(key string) []uint8 {
 			}
 		}
 	} else {
-		for at := range t.tiers {
+		for at := range t.standings {
 			rank(slot(at))
 		}
 	}
 	t.position = d.table.position()
-	return t.tiers
+	return t.standings
 }
 
 func (d *decision) tierOf(at slot) int { return d.ranking.Tier(d.table.rows[at].info) }
