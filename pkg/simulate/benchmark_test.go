@@ -6,9 +6,9 @@ import (
 	"testing"
 )
 
-// BenchmarkSimulate reads YAML and places its pods, in workloads of 1,000. A third of the workloads are Deployments,
-// a third are Jobs for amd64, and a third are protected Jobs. Run one case at a time for its memory, which is the most
-// that the process has taken from the system.
+// BenchmarkSimulate reads YAML and places its pods, in workloads of 1,000 or, if small, of 10. A third of the workloads
+// are Deployments, a third are Jobs for amd64, and a third are protected Jobs. Run one case at a time for its memory,
+// which is the most that the process has taken from the system.
 func BenchmarkSimulate(b *testing.B) {
 	for _, size := range []struct {
 		name                   string
@@ -19,6 +19,8 @@ func BenchmarkSimulate(b *testing.B) {
 		{"5000x5000", 5000, 5000, 5, "100m"},
 		{"5000x50000", 5000, 50_000, 50, "100m"},
 		{"5000x500000", 5000, 500_000, 500, "100m"},
+		{"5000x15000-Small", 5000, 15_000, 1500, "100m"},
+		{"5000x150000-Small", 5000, 150_000, 15_000, "100m"},
 		{"5000x50000-Pending", 5000, 50_000, 50, "100"},
 	} {
 		b.Run(size.name, func(b *testing.B) {
