@@ -110,7 +110,7 @@ func (d *decision) evaluate(ctx context.Context, c *class, at slot) error {
 		standing.admitted, standing.relative = true, relative
 	}
 	score, err := d.absoluteScore(ctx, c, node)
-	key := groupKey{relative: standing.relative, spread: c.spread.keyOf(at, node)}
+	key := groupKey{relative: standing.relative, spread: c.spread.keyOf(at, &d.table.rows[at])}
 	c.admit(key, candidate{slot: at, score: score, tiebreak: d.random.Uint32()})
 	return err
 }

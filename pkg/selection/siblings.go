@@ -1,6 +1,8 @@
 package selection
 
 import (
+	"unique"
+
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -35,9 +37,21 @@ type holding struct {
 
 // spreadKey is equal for nodes that default spreading scores alike.
 type spreadKey struct {
+	topology
+	siblings int
+}
+
+// topology is what default spreading reads from a Node.
+type topology struct {
 	zone             string
 	hasZone, hasHost bool
-	siblings         int
+}
+
+func topologyOf(node *v1.Node) topology {
+	zone, hasZone := node.Labels[v1.LabelTopologyZone]
+	_, hasHost := node.Labels[v1.LabelHostname]
+	// Interned, so that a key is hashed and compared without a trip to the node's memory.
+	return topology{zone: unique.Make(zone).Value(), hasZone: hasZone, hasHost: hasHost}
 }
 
 func (s *spreadSubject) counts() *spreadCounts {
@@ -71,20 +85,17 @@ func (c *spreadCounts) recount(at slot, r *row) {
 		return
 	}
 	if eligible, _ := c.subject.affinity.Match(r.object); eligible {
-		now.zone, now.counted = r.object.Labels[v1.LabelTopologyZone], now.siblings
+		now.zone, now.counted = r.topology.zone, now.siblings
 		c.inZone[now.zone] += now.counted
 	}
 	c.onNode[at] = now
 }
 
-func (c *spreadCounts) keyOf(at slot, node fwk.NodeInfo) spreadKey {
+func (c *spreadCounts) keyOf(at slot, r *row) spreadKey {
 	if c == nil {
 		return spreadKey{}
 	}
-	key := spreadKey{siblings: c.onNode[at].siblings}
-	key.zone, key.hasZone = node.Node().Labels[v1.LabelTopologyZone]
-	_, key.hasHost = node.Node().Labels[v1.LabelHostname]
-	return key
+	return spreadKey{topology: r.topology, siblings: c.onNode[at].siblings}
 }
 
 // zoneNodes gives one of the candidates for each of their zones, holding all of that zone's siblings.

@@ -34,11 +34,12 @@ type table struct {
 
 type row struct {
 	// info is nil once the node is gone.
-	info   fwk.NodeInfo
-	object *v1.Node
-	name   string
-	expiry time.Time
-	pinned bool
+	info     fwk.NodeInfo
+	object   *v1.Node
+	name     string
+	topology topology
+	expiry   time.Time
+	pinned   bool
 	// lowestPriority is that of the node's least important pod.
 	lowestPriority int32
 	// marked is nil until a pod is spread, and then follows the node's pods.
@@ -97,7 +98,7 @@ func (t *table) set(name string, node fwk.NodeInfo) {
 		t.slots[name], t.rows = at, append(t.rows, row{})
 	}
 	t.log = append(t.log, change{slot: at, object: t.rows[at].object != node.Node()})
-	r := row{info: node, object: node.Node(), name: name, lowestPriority: math.MaxInt32}
+	r := row{info: node, object: node.Node(), name: name, topology: topologyOf(node.Node()), lowestPriority: math.MaxInt32}
 	r.pinned, r.expiry = t.pinned(node)
 	for _, pod := range node.GetPods() {
 		r.lowestPriority = min(r.lowestPriority, corev1helpers.PodPriority(pod.GetPod()))
