@@ -174,6 +174,7 @@ func (c *cluster) start() {
 	profile := sched.Profiles["berth"]
 	c.plugin = Of(profile)
 	c.plugin.resolve = byAnnotation
+	PaceReleases(ctx, sched)
 	profile.SharedInformerFactory().StartWithContext(ctx)
 	profile.SharedInformerFactory().WaitForCacheSync(ctx.Done())
 	c.must(sched.WaitForHandlersSync(ctx))

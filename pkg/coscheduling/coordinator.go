@@ -34,6 +34,8 @@ type coordinator struct {
 	nodes    corelisters.NodeLister
 	handlers []cache.DoneChecker
 	profiles map[string]*Plugin
+	// hearsReturns is set by PaceReleases.
+	hearsReturns bool
 
 	mu      sync.Mutex
 	gangs   map[types.NamespacedName]*gang
@@ -108,7 +110,7 @@ func (c *coordinator) admits(m *member) bool {
 }
 
 func (c *coordinator) wake(m *member) {
-	if !m.queued() || !c.admits(m) {
+	if !m.queued() || m.returning || !c.admits(m) {
 		return
 	}
 	if c.toWake == nil {

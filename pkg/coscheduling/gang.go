@@ -34,6 +34,8 @@ type member struct {
 	state memberState
 	node  string
 	told  bool // its condition gives the gang's present obstacle
+	// returning is set from when it lets go of a node until the queue has it again.
+	returning bool
 }
 
 func (m *member) setState(state memberState) {

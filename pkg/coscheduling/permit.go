@@ -81,6 +81,7 @@ func (pl *Plugin) Unreserve(_ context.Context, _ fwk.CycleState, pod *v1.Pod, _ 
 	switch a := c.attemptOf(g); {
 	case m.state == leaving:
 		m.setState(pending)
+		m.returning = c.hearsReturns
 		c.wake(m)
 	case m.state == binding:
 		m.setState(pending)

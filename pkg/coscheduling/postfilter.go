@@ -21,7 +21,7 @@ const mostReasons = 4
 // PostFilter counts a member that found no node against its gang's attempt. Before quorum it
 // also takes away the member's nomination, and keeps later plugins from preempting for it.
 func (pl *Plugin) PostFilter(_ context.Context, state fwk.CycleState, pod *v1.Pod, statuses fwk.NodeToStatusReader) (*fwk.PostFilterResult, *fwk.Status) {
-	if pl.gangs.mayPreempt(pod) {
+	if pl.gangs.standsAlone(pod) {
 		return nil, fwk.NewStatus(fwk.Unschedulable)
 	}
 	status := fwk.NewStatus(fwk.UnschedulableAndUnresolvable)
@@ -88,8 +88,8 @@ func summarise(statuses fwk.NodeToStatusReader, architecture string) string {
 	return strings.Join(sets.List(reasons)[:min(reasons.Len(), mostReasons)], ", ")
 }
 
-// mayPreempt is false before quorum: victims would be lost for a gang that might still not fit.
-func (c *coordinator) mayPreempt(pod *v1.Pod) bool {
+// standsAlone reports whether the pod is placed by itself: it is in no gang, or in one that has had its quorum.
+func (c *coordinator) standsAlone(pod *v1.Pod) bool {
 	if !isMember(pod) {
 		return true
 	}
@@ -111,9 +111,10 @@ type preemptionGuard struct {
 	gangs *coordinator
 }
 
-// PodEligibleToPreemptOthers refuses the members of a gang without quorum.
+// PodEligibleToPreemptOthers refuses the members of a gang without quorum: victims would be lost
+// for a gang that might still not fit.
 func (p preemptionGuard) PodEligibleToPreemptOthers(ctx context.Context, pod *v1.Pod, nominated *fwk.Status) (bool, string) {
-	if !p.gangs.mayPreempt(pod) {
+	if !p.gangs.standsAlone(pod) {
 		return false, "not eligible before its gang is placed."
 	}
 	return p.Interface.PodEligibleToPreemptOthers(ctx, pod, nominated)

@@ -11,8 +11,8 @@ import (
 const (
 	// longestBackoff bounds how long room stays unnoticed, unless the first backoff is set higher.
 	longestBackoff = 8 * time.Second
-	// backoffPerWaiter raises that bound for a gang that got far. The queue weighs each release
-	// against every other, and a busy cluster would otherwise have it do so all the time.
+	// backoffPerWaiter raises that bound for a gang that got far. Each try costs a cycle for each
+	// member and keeps their room from others, and a busy cluster would stir it all the time.
 	backoffPerWaiter = 20 * time.Millisecond
 	// idleRetry is for what no event announces, such as an extender's change of mind.
 	idleRetry = time.Minute

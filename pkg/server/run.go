@@ -130,6 +130,7 @@ func assemble(ctx context.Context, cc *appconfig.CompletedConfig, writeConfigTo 
 			duties = append(duties, duty{run: gangs.Run, needs: coscheduling.Needs()})
 		}
 	}
+	coscheduling.PaceReleases(ctx, sched)
 	binds.install(ctx, sched)
 	return sched, duties, legacyregistry.CustomRegister(plugin.NewPinCollector(cc.InformerFactory.Core().V1()))
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -70,6 +71,16 @@ func wantGangStatus(env *harness.Env, group *v1alpha1.PodGroup, phase v1alpha1.P
 	})
 }
 
+func wantWaiters(t *testing.T, env *harness.Env, berth *harness.Scheduler, want float64) {
+	env.Eventually(fmt.Sprint(want, " members to wait"), func() error {
+		metrics, err := berth.Metrics(t.Context())
+		if n := metrics.Sum("scheduler_goroutines", "operation", "binding"); err == nil && n != want {
+			return fmt.Errorf("%v do", n)
+		}
+		return err
+	})
+}
+
 func TestGangsShareACluster(t *testing.T) {
 	t.Parallel()
 	env := harness.Shared(t)
@@ -119,6 +130,51 @@ func TestGangLargerThanTheBindsInFlight(t *testing.T) {
 	}
 }
 
+// Left to itself, the queue asks a hint about every member for every other that lets go.
+func TestLargeGangLetsGoWithLinearWork(t *testing.T) {
+	t.Parallel()
+	const size = 300
+	env := harness.Shared(t)
+	// The amd64 nodes are idler, yet three members short.
+	env.Create(harness.All(harness.Nodes("amd", 3, harness.Offers(v1.ResourceCPU, "99900m")))...)
+	env.Create(harness.All(harness.Nodes("arm", 3, harness.Arm, harness.Cores(size/3-1)))...)
+	env.Create(sameArchitectureGroup("large", size))
+	pods := harness.Pods("large", size, harness.In(env.Namespace), inGang("large"), harness.CPU("1"))
+	env.Must(env.CreateMany(t.Context(), harness.All(pods)...))
+	berth := env.StartBerth(harness.SchedulerOptions{Config: gangConfig, Flags: []string{"--vmodule=scheduling_queue=5"}})
+	wantGangPending(env, pods, "300 members")
+	env.Create(harness.Node("arm-new", harness.Arm, harness.Cores(3)))
+	wantGangOn(env, pods, "arm")
+
+	// The gang lets go at least three times, and each alone would pass this bound.
+	if asked := strings.Count(berth.Log(), "Checking event for in-flight pod") + strings.Count(berth.Log(), "Event is not making"); asked == 0 || asked > size*size/2 {
+		t.Errorf("the queue weighed %d events for %d members", asked, size)
+	}
+}
+
+func TestGangThatLetsGoWakesThePodsThatAnyMemberBlocked(t *testing.T) {
+	t.Parallel()
+	hostPort := func(port int32) harness.PodOption {
+		return func(pod *v1.Pod) {
+			pod.Spec.Containers[0].Ports = []v1.ContainerPort{{ContainerPort: port, HostPort: port}}
+		}
+	}
+	env := harness.Shared(t)
+	env.Create(harness.Node("node"), gangGroup("gang", 3))
+	berth := env.StartBerth(harness.SchedulerOptions{Config: gangConfig})
+	env.Pod("first", inGang("gang"), hostPort(8001))
+	env.Pod("second", inGang("gang"), hostPort(8002))
+	unclaimed := env.Pod("unclaimed", inGang("gang"), func(pod *v1.Pod) {
+		pod.Spec.ResourceClaims = []v1.PodResourceClaim{{Name: "device", ResourceClaimName: new("missing")}}
+	})
+	wantWaiters(t, env, berth, 2)
+	blocked := []*v1.Pod{env.Pod("by-first", hostPort(8001)), env.Pod("by-second", hostPort(8002))}
+	wantGangPending(env, blocked, "free ports")
+
+	env.Remove(unclaimed)
+	wantGangOn(env, blocked, "node")
+}
+
 func TestGangLandsOnOneArchitecture(t *testing.T) {
 	t.Parallel()
 	env := harness.Shared(t)
@@ -133,6 +189,14 @@ func TestGangLandsOnOneArchitecture(t *testing.T) {
 
 	portable := createGang(env, sameArchitectureGroup("portable", 4), harness.Image(both), harness.Gated, harness.OfJob)
 	wantGangOn(env, portable, "arm")
+	marked := slices.DeleteFunc(slices.Clone(portable), func(pod *v1.Pod) bool {
+		events, err := env.Events(t.Context(), pod)
+		env.Must(err)
+		return !slices.ContainsFunc(events, func(e v1.Event) bool { return e.Reason == "FailedScheduling" })
+	})
+	if len(marked) > 1 {
+		t.Errorf("%d members were marked Unschedulable, want only the one that found no amd64 node", len(marked))
+	}
 	env.Get(portable[0])
 	if terms := gateTerms(portable[0]); len(terms) != 1 || terms[0] != "linux amd64,arm64" {
 		t.Errorf("the gate wrote %q, want all of the image's platforms", terms)
@@ -163,13 +227,7 @@ func TestGangSurvivesRestarts(t *testing.T) {
 		return env.Pod(name, append(opts, inGang("gang"), harness.CPU("1"), harness.OfJob)...)
 	}
 	pods := []*v1.Pod{member("a"), member("b"), member("c", harness.Image(image))}
-	env.Eventually("two members to wait", func() error {
-		metrics, err := berth.Metrics(t.Context())
-		if n := metrics.Sum("scheduler_goroutines", "operation", "binding"); err == nil && n != 2 {
-			return fmt.Errorf("%v do", n)
-		}
-		return err
-	})
+	wantWaiters(t, env, berth, 2)
 	wantGangStatus(env, group, v1alpha1.PodGroupPending, 0, 0)
 	berth.Kill()
 
