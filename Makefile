@@ -13,6 +13,9 @@ CONTROL_PLANE := bin/etcd bin/kube-apiserver bin/kube-controller-manager bin/kub
 # $(call version,DIRECTORY,MODULE) is the version of MODULE that DIRECTORY's go.mod selects.
 version = $(shell go -C $(1) list -m -f '{{.Version}}' $(2))
 
+# Unstamped, Kubernetes' code calls itself v0.0.0, which misleads in a log and which Helm refuses.
+KUBERNETES_STAMP = -X k8s.io/component-base/version.gitVersion=$(call version,.,k8s.io/kubernetes)
+
 # $(call build,DIRECTORY,PACKAGE,LDFLAGS) builds $@ aside and links it into place,
 # so that a test running meanwhile never starts a half-written file.
 build = go -C $(1) build $(BUILD_FLAGS) -ldflags '-s -w $(3)' -o "$(CURDIR)/bin/.build/$(@F)" $(2) && ln -f bin/.build/$(@F) $@
@@ -62,17 +65,15 @@ clean: ## Remove the built binaries
 
 # Go knows best whether the sources have changed.
 bin/berth: FORCE
-	@$(call build,.,./cmd/berth,$(if $(VERSION),-X github.com/berth-scheduler/berth/pkg/server.version=$(VERSION)))
+	@$(call build,.,./cmd/berth,$(KUBERNETES_STAMP) $(if $(VERSION),-X github.com/berth-scheduler/berth/pkg/server.version=$(VERSION)))
 
 bin/etcd: go.mod
 	@echo "Building $@"
 	@$(call build,.,go.etcd.io/etcd/server/v3,)
 
-# Unstamped, these report v0.0.0, which Helm refuses.
-bin/kube-%: KUBERNETES = $(call version,.,k8s.io/kubernetes)
 bin/kube-%: go.mod
 	@echo "Building $@"
-	@$(call build,.,k8s.io/kubernetes/cmd/$(@F),-X k8s.io/component-base/version.gitVersion=$(KUBERNETES))
+	@$(call build,.,k8s.io/kubernetes/cmd/$(@F),$(KUBERNETES_STAMP))
 
 bin/helm: test/tools/helm/go.mod
 	@echo "Building $@"

@@ -31,12 +31,14 @@ func run(t *testing.T, dir string, env []string, program string, args ...string)
 	return strings.TrimSpace(out)
 }
 
-func wantSchedules(t *testing.T, binary string) {
+// wantSchedules gives the scheduler's log.
+func wantSchedules(t *testing.T, binary string) string {
 	t.Helper()
 	env := harness.Dedicated(t, harness.Options{})
-	env.StartBerth(harness.SchedulerOptions{Binary: binary})
+	berth := env.StartBerth(harness.SchedulerOptions{Binary: binary})
 	env.Create(harness.Node("amd64", harness.Cores(64)), harness.Node("arm64", harness.Arm))
 	env.WantOn(env.Pod("pod", harness.Platforms("linux/arm64")), "arm64")
+	return berth.Log()
 }
 
 // buildAsDockerfile runs the Dockerfile's RUN command on the files that it copies, and returns the program.
@@ -74,7 +76,9 @@ func TestReleaseImageBinary(t *testing.T) {
 				if version := run(t, "", nil, binary, "--version"); !strings.Contains(version, "v9.8.7") {
 					t.Errorf("its version is %q", version)
 				}
-				wantSchedules(t, binary)
+				if log := wantSchedules(t, binary); strings.Contains(log, "v0.0.0-master") {
+					t.Errorf("its log has no version for Kubernetes:\n%s", log)
+				}
 			}
 		})
 	}
