@@ -71,13 +71,14 @@ func Run(ctx context.Context, opts *options.Options) error {
 	}
 }
 
-// connect is upstream's configuration, with clients whose reads the watchdog sees.
+// connect is upstream's configuration, with clients whose reads outlast an outage and are seen by the watchdog.
 func connect(ctx context.Context, opts *options.Options, w *watchdog) (*appconfig.CompletedConfig, error) {
 	c, err := opts.Config(ctx)
 	if err != nil {
 		return nil, err
 	}
 	c.KubeConfig = rest.AddUserAgent(rest.CopyConfig(c.KubeConfig), "scheduler")
+	c.KubeConfig.Wrap(redial)
 	c.KubeConfig.Wrap(w.wrap)
 	if c.Client, err = kubernetes.NewForConfig(c.KubeConfig); err != nil {
 		return nil, err
