@@ -52,8 +52,19 @@ func (w *world) runPods(s *check.Snapshot) []action {
 	return actions
 }
 
-// drain ends every pod as soon as it is bound. A gang that is partly bound stays.
-func (w *world) drain(s *check.Snapshot) []action { return append(w.reap(s), w.end(s, isBound)...) }
+// drain ends each of Berth's pods as soon as it is bound. A gang that is partly bound stays.
+// It waits for no other program: after an outage their informers can be a minute behind, and the
+// Job controller keeps its finalizer for good on a pod that it first saw after the Job had gone.
+func (w *world) drain(s *check.Snapshot) []action {
+	actions := append(w.reap(s), w.end(s, isBound)...)
+	for i := range s.Pods {
+		pod := &s.Pods[i]
+		if !check.Berths(pod) || check.Finished(pod) || pod.DeletionTimestamp != nil {
+			actions = append(actions, func(ctx context.Context) error { return w.cluster.Remove(ctx, pod.DeepCopy()) })
+		}
+	}
+	return actions
+}
 
 // end ends the pods that are due, and the gangs whose members all are.
 func (w *world) end(s *check.Snapshot, due func(*v1.Pod) bool) (actions []action) {

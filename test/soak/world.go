@@ -181,7 +181,8 @@ func (w *world) snapshot(ctx context.Context) (*check.Snapshot, error) {
 func remains(s *check.Snapshot) []string {
 	left := s.PartlyBound()
 	for i, pod := range s.Pods {
-		left = append(left, fmt.Sprintf("pod %s is still there: %q", pod.Name, harness.PendingMessage(&s.Pods[i])))
+		left = append(left, fmt.Sprintf("pod %s is still there (%s, node %q, finalizers %v): %q",
+			pod.Name, pod.Status.Phase, pod.Spec.NodeName, pod.Finalizers, harness.PendingMessage(&s.Pods[i])))
 	}
 	return left
 }
