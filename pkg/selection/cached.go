@@ -61,6 +61,7 @@ func (d *decision) partlyCached() bool { return len(d.cached.all) < len(d.active
 // whether they still fit is left until they do.
 func (d *decision) rescore(ctx context.Context, c *class) error {
 	for _, at := range c.outdated {
+		c.entries[at].outdated = false
 		if c.entries[at].verdict == fitted {
 			d.evaluated++
 			score, err := d.absoluteScore(ctx, c, d.table.rows[at].info)

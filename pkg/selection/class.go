@@ -36,6 +36,8 @@ const (
 type entry struct {
 	verdict verdict
 	tier    uint8
+	// outdated is set while the class lists the node as that.
+	outdated bool
 	// ref is the index of the node's group or refusal, and position its place in the group's heap.
 	ref, position int32
 }
@@ -61,7 +63,10 @@ func (c *class) catchUp(standings []standing, sampleSize int) bool {
 	keepsPlaces := c.spread == nil && len(changes) <= sampleSize
 	for _, ch := range changes {
 		if e := &c.entries[ch.slot]; keepsPlaces && !ch.object && (e.verdict == fits || e.verdict == fitted) {
-			e.verdict, c.outdated = fitted, append(c.outdated, ch.slot)
+			if !e.outdated {
+				c.outdated = append(c.outdated, ch.slot)
+			}
+			e.verdict, e.outdated = fitted, true
 		} else {
 			c.forget(ch.slot, standings[ch.slot].tier)
 		}

@@ -97,14 +97,19 @@ func (t *table) set(name string, node fwk.NodeInfo) {
 		at = slot(len(t.rows))
 		t.slots[name], t.rows = at, append(t.rows, row{})
 	}
-	t.log = append(t.log, change{slot: at, object: t.rows[at].object != node.Node()})
-	r := row{info: node, object: node.Node(), name: name, topology: topologyOf(node.Node()), lowestPriority: math.MaxInt32}
+	before := &t.rows[at]
+	objectChanged := before.object != node.Node()
+	t.log = append(t.log, change{slot: at, object: objectChanged})
+	r := row{info: node, object: node.Node(), name: name, topology: before.topology, lowestPriority: math.MaxInt32}
+	if objectChanged {
+		r.topology = topologyOf(r.object)
+	}
 	r.pinned, r.expiry = t.pinned(node)
 	for _, pod := range node.GetPods() {
 		r.lowestPriority = min(r.lowestPriority, corev1helpers.PodPriority(pod.GetPod()))
 	}
-	if before := t.rows[at].marked; before != nil {
-		r.marked = remark(before, node.GetPods())
+	if before.marked != nil {
+		r.marked = remark(before.marked, node.GetPods())
 	}
 	t.rows[at] = r
 	t.expireBy(r.expiry)
