@@ -61,8 +61,11 @@ func paced(lifetime context.Context, handle scheduler.FailureHandlerFn) schedule
 func (c *coordinator) takingBack(q queue.SchedulingQueue, handle scheduler.FailureHandlerFn) scheduler.FailureHandlerFn {
 	c.hearsReturns = true
 	return func(ctx context.Context, f framework.Framework, info *framework.QueuedPodInfo, status *fwk.Status, nomination *fwk.NominatingInfo, start time.Time) {
-		defer c.returned(info.Pod)
-		pod := c.undecided(info.Pod)
+		var pod *v1.Pod
+		if isMember(info.Pod) {
+			defer c.returned(info.Pod)
+			pod = c.undecided(info.Pod)
+		}
 		if pod == nil {
 			handle(ctx, f, info, status, nomination, start)
 			return
