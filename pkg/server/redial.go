@@ -1,6 +1,7 @@
 package server
 
 import (
+	"context"
 	"net/http"
 	"time"
 
@@ -17,18 +18,17 @@ type redialing struct{ next http.RoundTripper }
 
 func redial(next http.RoundTripper) http.RoundTripper { return redialing{next} }
 
-func (t redialing) RoundTrip(req *http.Request) (*http.Response, error) {
-	for {
-		response, err := t.next.RoundTrip(req)
-		if req.Method != http.MethodGet || !utilnet.IsConnectionRefused(err) {
-			return response, err
-		}
-		select {
-		case <-req.Context().Done():
-			return nil, err
-		case <-time.After(wait.Jitter(redialPeriod, 1)):
-		}
+func (t redialing) RoundTrip(req *http.Request) (response *http.Response, err error) {
+	if req.Method != http.MethodGet {
+		return t.next.RoundTrip(req)
 	}
+	pause := wait.Backoff{Duration: redialPeriod, Jitter: 1}.DelayFunc()
+	// If the context ends first, the last refusal says more than its error does.
+	_ = pause.Until(req.Context(), true, true, func(context.Context) (bool, error) {
+		response, err = t.next.RoundTrip(req)
+		return !utilnet.IsConnectionRefused(err), nil
+	})
+	return response, err
 }
 
 // WrappedRoundTripper lets client-go close the connections underneath.
