@@ -56,10 +56,11 @@ func (w *world) runPods(s *check.Snapshot) []action {
 // It waits for no other program: after an outage their informers can be a minute behind, and the
 // Job controller keeps its finalizer for good on a pod that it first saw after the Job had gone.
 func (w *world) drain(s *check.Snapshot) []action {
-	actions := append(w.reap(s), w.end(s, isBound)...)
+	due := func(pod *v1.Pod) bool { return isBound(pod) || !check.Berths(pod) }
+	actions := append(w.reap(s), w.end(s, due)...)
 	for i := range s.Pods {
 		pod := &s.Pods[i]
-		if !check.Berths(pod) || check.Finished(pod) || pod.DeletionTimestamp != nil {
+		if len(pod.Finalizers) > 0 && (check.Finished(pod) || pod.DeletionTimestamp != nil) {
 			actions = append(actions, func(ctx context.Context) error { return w.cluster.Remove(ctx, pod.DeepCopy()) })
 		}
 	}
